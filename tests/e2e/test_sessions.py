@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+import re
 import time
 from decimal import Decimal
 
@@ -9,6 +10,7 @@ import pytest
 
 from harness import call, send, wait_until
 from harness.gateway import ADMIN_TOKEN
+from harness.history import seed_history
 
 
 def bearer(token):
@@ -95,6 +97,44 @@ def test_the_files_need_no_token_and_come_with_a_strict_policy(gateway):
     # The second is a real file, outside the dashboard's folder.
     for name in ("missing.js", "..%2F..%2F..%2Fexamples%2Fchat%2Findex.html"):
         assert send("GET", f"{gateway.admin_url}/assets/{name}").status == 404
+
+
+def test_a_file_is_kept_for_good_only_under_its_own_hash(gateway):
+    page = send("GET", f"{gateway.admin_url}/")
+    assets = re.findall(r'"(assets/[^"]+)"', page.text)
+    assert (page.headers["cache-control"], len(assets)) == ("no-cache", 3)
+    for address in assets:
+        named, other = (send("GET", f"{gateway.admin_url}/{address}{ending}") for ending in ("", "0"))
+        assert "immutable" in named.headers["cache-control"]
+        assert (other.headers["cache-control"], other.body) == ("no-cache", named.body)
+
+
+@pytest.mark.parametrize(
+    ("path", "edit"),
+    [
+        ("acme/team-0", {"task": {"types": {"search": {"usd": "0.01"}}}}),
+        ("acme/team-0", {"each_child": {"frozen": True}}),
+        ("acme", {"limits": [{"usd": "2000000", "per": "month"}]}),
+        ("acme", {"each_child": {"task": {"steps": 3}}}),
+    ],
+)
+def test_a_stale_recommendation_undoes_no_change(new_gateway, tmp_path, path, edit):
+    seed_history(tmp_path / "store", calls=1000, agents=2, days=8)
+    gateway = new_gateway(settings=f'store = "{tmp_path / "store"}"').start()
+
+    def proposed():
+        items = gateway.admin("GET", "recommendations")["items"]
+        return {"items": [{name: item[name] for name in ("principal", "basis", "policy")} for item in items]}
+
+    stale = proposed()
+    gateway.admin("PATCH", f"principals/{path}", edit)
+    edited = gateway.admin("GET", "policies")
+    assert gateway.admin_reply("POST", "recommendations/apply", stale).status == 409
+    assert gateway.admin("GET", "policies") == edited
+
+    fresh = proposed()
+    gateway.admin("POST", "recommendations/apply", fresh)
+    assert gateway.admin("GET", "policies")["principals"] == {it["principal"]: it["policy"] for it in fresh["items"]}
 
 
 def test_branches_show_spend_and_holds_without_a_limit(gateway, provider, key):

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from harness import Call, call, wait_until
 from harness.gateway import ADMIN_TOKEN
 from harness.history import seed_history
+from harness.programs import ROOT
 
 GOOD, BAD = "acme/team-0/agent-0", "acme/team-0/agent-1"
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -238,6 +239,22 @@ def test_a_stale_recommendation_raises_no_limit(page, seasoned):
     assert seasoned.admin("GET", f"principals/{BAD}")["limits"] != []
 
 
+def test_a_stale_recommendation_keeps_task_bounds_that_were_set_meanwhile(page, seasoned):
+    sign_in(page, seasoned, "recommendations")
+    seasoned.admin("PATCH", f"principals/{GOOD}", {"task": {"steps": 3}})
+    before = seasoned.admin("GET", "policies")
+    press(page, "Apply all")
+    press(page.get_by_role("dialog"), "Apply")
+    expect(page.get_by_role("dialog")).to_contain_text(f"task bounds of {GOOD} have changed since")
+    assert seasoned.admin("GET", "policies") == before
+
+    page.reload()
+    press(page, "Apply all")
+    confirm(page, "Apply")
+    applied = seasoned.admin("GET", "policies")["principals"][GOOD]
+    assert (applied["task"], bool(applied["limits"])) == ({"steps": 3}, True)
+
+
 def test_a_wide_tree_loads_a_page_at_a_time_and_can_be_searched(page, gateway):
     users = {f"app/users/user-{number:03}": {} for number in range(300)}
     gateway.admin("POST", "policies", {"principals": {"app": {}, "app/users": {}} | users})
@@ -274,9 +291,10 @@ def test_the_theme_follows_the_system_until_it_is_chosen(page, gateway):
 
 
 def test_money_is_shown_down_to_fractions_of_a_cent(page, gateway):
+    page.route("**/format.js", lambda route: route.fulfill(path=ROOT / "crates/admin/dashboard/lib/format.js"))
     page.goto(gateway.admin_url)
     script = """async (amounts) => {
-        const { money, exactMoney } = await import("./assets/lib/format.js");
+        const { money, exactMoney } = await import("./format.js");
         return amounts.map((amount) => `${money(amount)} ${exactMoney(amount)}`);
     }"""
     assert page.evaluate(script, ["0", "0.5", "0.000000001", "0.0123456", "0.9999", "1234.567"]) == [

@@ -25,15 +25,6 @@ export async function change(method, route, body) {
   return reply;
 }
 
-/**
- * Asks what a POST would change.
- * @param {string} route
- * @param {object} body
- */
-export function preview(route, body) {
-  return request("POST", `${route}?dry_run=true`, body);
-}
-
 export function signOut() {
   return request("DELETE", "session").finally(forgetSession);
 }

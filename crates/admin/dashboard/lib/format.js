@@ -66,7 +66,12 @@ export function percent(share) {
  * @param {string} code
  */
 export function words(code) {
-  return code.charAt(0).toUpperCase() + code.slice(1).replaceAll("_", " ");
+  return sentence(code.replaceAll("_", " "));
+}
+
+/** @param {string} text */
+export function sentence(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
 /** @param {number} millis */

@@ -1,9 +1,9 @@
 /** @file Limits proposed from history, with what each would have refused. */
 
 import { here } from "../lib/address.js";
-import { change, preview } from "../lib/api.js";
+import { change } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, counted, money } from "../lib/format.js";
+import { count, counted, money, sentence } from "../lib/format.js";
 import { action } from "../parts/dialog.js";
 import { amount, badge, choices, empty, heading, muted, panel, principalLink } from "../parts/layout.js";
 import { listing, table } from "../parts/table.js";
@@ -86,38 +86,17 @@ function applyButton(label, items, look) {
     title: `Apply the limits for ${whom}?`,
     content: h("p", {}, `They are enforced from the next call on. ${effect} in the last 30 days.`),
     verb: "Apply",
-    act: () => apply(Object.fromEntries(items.map((item) => [item.principal, item.policy]))),
+    act: () => apply(items),
     done: `The limits for ${whom} are in force.`,
   });
   return action(label, question, { class: look });
 }
 
-/**
- * Takes only the limits and task bounds, since someone may have edited the rest while this page was open.
- * @param {Record<string, any>} proposed Whole policies, by path.
- */
-async function apply(proposed) {
-  /** @type {{changes: {path: string, before: any, after: any}[]}} */
-  const { changes } = await preview("policies", { principals: proposed });
-  const policies = changes.flatMap(({ path, before, after: { limits, task, each_child } }) => {
-    if (loosens(before?.limits, limits) || loosens(before?.each_child?.limits, each_child?.limits)) {
-      throw new Error(`The limits of ${path} have changed since this page was loaded. Reload it, and try again.`);
-    }
-    const children = each_child?.limits ? { ...before?.each_child, limits: each_child.limits } : before?.each_child;
-    return before ? [[path, { ...before, limits, task, each_child: children }]] : [];
+/** @param {any[]} items */
+async function apply(items) {
+  const body = { items: items.map(({ principal, basis, policy }) => ({ principal, basis, policy })) };
+  return change("POST", "recommendations/apply", body).catch((error) => {
+    if (error.cause !== "conflict") throw error;
+    throw new Error(`${sentence(error.message)}. Reload the page for new proposals.`);
   });
-  return change("POST", "policies", { principals: Object.fromEntries(policies) });
-}
-
-/**
- * Whether an enforced limit would be raised or dropped. A fresh recommendation never does that.
- * @param {any[]} [current]
- * @param {any[]} [proposed]
- */
-function loosens(current, proposed) {
-  /** @type {(old: any, limit: any) => boolean} */
-  const isKeptBy = (old, limit) =>
-    JSON.stringify(old) === JSON.stringify(limit) ||
-    (limit.per === old.per && !limit.models && limit.mode !== "observe" && Number(limit.usd) <= Number(old.usd));
-  return Boolean(current?.some((old) => old.mode !== "observe" && !proposed?.some((limit) => isKeptBy(old, limit))));
 }

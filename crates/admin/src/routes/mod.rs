@@ -2,6 +2,7 @@
 //!
 //! Nothing is routed below `/admin/principals/{path}`, so no principal's name can collide with a route.
 
+mod adopt;
 mod anomalies;
 mod calls;
 mod downloads;
@@ -66,6 +67,7 @@ pub fn all() -> OpenApiRouter<Arc<Admin>> {
         .routes(routes!(anomalies::get_baseline))
         .routes(routes!(anomalies::lift_restraint))
         .routes(routes!(recommend::recommend))
+        .routes(routes!(adopt::apply_recommendations))
         .routes(routes!(replay::replay))
         .routes(routes!(exposure::list_exposure))
         .routes(routes!(usage::get_usage))

@@ -1,6 +1,6 @@
 //! Sessions, and the views that the dashboard is drawn from.
 
-use outlay_core::{PrincipalPath, Usd};
+use outlay_core::{Policy, PrincipalPath, Usd};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -61,4 +61,19 @@ pub struct FullLimit {
     pub limit: LimitView,
     /// The part that is spent or held.
     pub percent: u64,
+}
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Adoptions {
+    pub items: Vec<Adoption>,
+}
+
+/// These three fields of a recommendation, as they were read.
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Adoption {
+    pub principal: PrincipalPath,
+    pub basis: String,
+    pub policy: Policy,
 }

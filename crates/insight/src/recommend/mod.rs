@@ -3,7 +3,11 @@
 mod history;
 mod sample;
 
-use std::{cmp::Reverse, time::Duration};
+use std::{
+    cmp::Reverse,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    time::Duration,
+};
 
 use outlay_core::{Amounts, Chain, DAY, HOUR, Limit, Mode, Period, Policy, PrincipalPath, Timestamp, Unit, Usd, Zone};
 use serde::{Deserialize, Serialize};
@@ -47,6 +51,8 @@ pub struct Recommendation {
     pub notes: Vec<String>,
     /// Its whole policy with the proposals in it. Null if they change nothing.
     pub policy: Option<Policy>,
+    /// Stands for the limits and task bounds that it started from, so that applying it later undoes no change.
+    pub basis: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -112,7 +118,8 @@ impl Settings {
         sample: &Findings,
     ) -> Recommendation {
         let principal = chain.path().expect("recommendations are for principals").clone();
-        let mut draft = Recommendation { principal, proposals: Vec::new(), notes: Vec::new(), policy: None };
+        let basis = basis_of(chain);
+        let mut draft = Recommendation { principal, proposals: Vec::new(), notes: Vec::new(), policy: None, basis };
         if chain.policy().surface.is_some() {
             draft.notes.push("A surface's limits are divided among its visitors, so set them by its budget.".into());
             return draft;
@@ -226,6 +233,13 @@ impl Settings {
     fn times(&self, amount: u64) -> u64 {
         ((amount as f64 * self.multiple).ceil() as i64).unsigned_abs()
     }
+}
+
+/// A digest of all that a recommendation may rewrite, whether it is the principal's own or inherited.
+pub fn basis_of(chain: &Chain) -> String {
+    let Policy { limits, task, each_child, .. } = chain.policy();
+    let state = serde_json::json!([chain.node(), limits, task, each_child]).to_string();
+    format!("{:016x}", BuildHasherDefault::<DefaultHasher>::default().hash_one(state))
 }
 
 /// `limits` with the proposed ones in place of their like, or `None` if that equals `current`. It never raises one
