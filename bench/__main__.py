@@ -45,6 +45,7 @@ def options() -> argparse.Namespace:
     add("--seconds", type=int, choices=range(1, 61), default=3, metavar="1-60", help="of each run")
     add("--case", action="append", choices=CASES, help="of the suite cpu; all by default")
     add("--many", type=int, default=1_000_000, help="tasks or children to store")
+    add("--principals", type=int, default=10_000, help="of the suite dashboard: agents that spend, ten a team")
     add("--soak-seconds", type=int, default=600, help="of the suite memory")
     chosen = parser.parse_args()
     chosen.suites = list(SUITES) if chosen.suites == ["all"] else chosen.suites
