@@ -56,7 +56,9 @@ pub struct LocalCount {
 impl LocalCount {
     /// Takes time in proportion to the text, so it belongs off the request threads.
     pub fn run(&self, counter: &TokenCounter) -> Count {
-        Count::Text(texts(&self.body, &self.pieces).map(|text| counter.count(self.tokenizer, &text)).sum())
+        Count::Text(
+            self.pieces.iter().map(|piece| counter.count(self.tokenizer, &self.body[piece.range()], text)).sum(),
+        )
     }
 }
 
@@ -134,7 +136,7 @@ impl Inspection {
     }
 
     fn as_responses(&self, body: &Bytes, model: &str) -> CountRequest {
-        let text = texts(body, &self.pieces).collect::<Vec<_>>().join("\n");
+        let text = self.pieces.iter().map(|piece| text(&body[piece.range()])).collect::<Vec<_>>().join("\n");
         let mut content = vec![json!({"type": "input_text", "text": text})];
         for document in &self.documents {
             let mut file: serde_json::Map<_, _> = serde_json::from_slice(&body[document.range()]).unwrap_or_default();
@@ -173,8 +175,7 @@ impl Inspection {
 }
 
 /// A string's text, or embedded JSON as it is written.
-fn texts<'a>(body: &'a [u8], pieces: &'a [Span]) -> impl Iterator<Item = Cow<'a, str>> {
-    pieces.iter().filter_map(|piece| str::from_utf8(&body[piece.range()]).ok()).map(|written| {
-        written.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).map_or(Cow::Borrowed(written), unescape)
-    })
+fn text(written: &[u8]) -> Cow<'_, str> {
+    let written = simdutf8::basic::from_utf8(written).expect("an inspected body is UTF-8");
+    written.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).map_or(Cow::Borrowed(written), unescape)
 }

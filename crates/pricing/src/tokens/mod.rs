@@ -1,12 +1,18 @@
 //! Local token counting. A conversation resends its earlier turns, so the counts of long pieces are remembered.
 
+mod words;
+
 use std::{
+    borrow::Cow,
     hash::{BuildHasher, RandomState},
     mem,
+    sync::OnceLock,
 };
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
+
+use self::words::WordCounts;
 
 /// A shorter piece is counted about as quickly as it is looked up.
 const SHORTEST_REMEMBERED_BYTES: usize = 128;
@@ -21,12 +27,15 @@ pub enum Tokenizer {
 }
 
 impl Tokenizer {
-    fn count(self, text: &str) -> u64 {
-        let vocabulary = match self {
+    fn vocabulary(self) -> &'static bpe_openai::Tokenizer {
+        match self {
             Self::Cl100k => bpe_openai::cl100k_base(),
             Self::O200k => bpe_openai::o200k_base(),
-        };
-        vocabulary.count(text) as u64
+        }
+    }
+
+    fn count(self, text: &str) -> u64 {
+        self.vocabulary().count(text) as u64
     }
 }
 
@@ -36,16 +45,20 @@ pub struct TokenCounter {
     /// Keyed at random, so that a caller cannot craft a long piece that takes the count of a short one.
     hasher: RandomState,
     remembered: Mutex<Generations>,
+    /// One for each tokenizer.
+    words: [OnceLock<WordCounts>; 2],
 }
 
 impl TokenCounter {
-    pub fn count(&self, tokenizer: Tokenizer, piece: &str) -> u64 {
-        if piece.len() < SHORTEST_REMEMBERED_BYTES {
-            return tokenizer.count(piece);
+    /// Counts the text that `read` makes of a piece as it is `written`. A remembered piece is not read.
+    pub fn count<'a>(&self, tokenizer: Tokenizer, written: &'a [u8], read: fn(&'a [u8]) -> Cow<'a, str>) -> u64 {
+        let count = || self.words[tokenizer as usize].get_or_init(|| WordCounts::new(tokenizer)).count(&read(written));
+        if written.len() < SHORTEST_REMEMBERED_BYTES {
+            return count();
         }
-        let hash = self.hasher.hash_one((tokenizer, piece));
+        let hash = self.hasher.hash_one((tokenizer, written));
         let remembered = self.remembered.lock().get(hash);
-        let tokens = remembered.unwrap_or_else(|| tokenizer.count(piece));
+        let tokens = remembered.unwrap_or_else(count);
         self.remembered.lock().insert(hash, tokens);
         tokens
     }
@@ -79,7 +92,7 @@ mod tests {
     fn a_piece_is_remembered_for_each_tokenizer_apart() {
         let (counter, piece) = (TokenCounter::default(), "नमस्ते दुनिया ".repeat(20));
         for tokenizer in [Tokenizer::O200k, Tokenizer::Cl100k, Tokenizer::O200k] {
-            assert_eq!(counter.count(tokenizer, &piece), tokenizer.count(&piece));
+            assert_eq!(counter.count(tokenizer, piece.as_bytes(), String::from_utf8_lossy), tokenizer.count(&piece));
         }
         assert_ne!(Tokenizer::O200k.count(&piece), Tokenizer::Cl100k.count(&piece));
         assert_eq!(counter.remembered.lock().young.len(), 2);
