@@ -33,8 +33,8 @@ impl<'a> Json<'a> {
         if body.len() > MAX_BYTES {
             return Err(Fault::TooLarge);
         }
-        let text =
-            str::from_utf8(body).map_err(|error| Fault::Syntax { expected: "UTF-8", offset: error.valid_up_to() })?;
+        let text = simdutf8::compat::from_utf8(body)
+            .map_err(|error| Fault::Syntax { expected: "UTF-8", offset: error.valid_up_to() })?;
         let tokens = Vec::with_capacity((32 + body.len() / USUAL_BYTES_PER_TOKEN).min(MOST_TOKENS_RESERVED));
         let mut scanner = Scanner { json: Json { text, tokens }, at: 0 };
         scanner.value(0).map_err(|fault| *fault)?;

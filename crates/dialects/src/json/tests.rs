@@ -31,6 +31,9 @@ fn any_value() -> impl Strategy<Value = Value> {
     })
 }
 
+const PARTS: [&str; 12] =
+    ["a", "plain words ", r"\n", r#"\""#, r"\\", r"\/", r"\b\f\r\t", r"\u00e9", r"\ud83d\ude00", "é", "ﷺ", "😀"];
+
 proptest! {
     #[test]
     fn reads_what_serde_wrote(value in any_value(), pretty: bool) {
@@ -48,6 +51,19 @@ proptest! {
             Err(Fault::Duplicate { .. }) => {}
             read => prop_assert_eq!(read.is_ok(), valid),
         }
+    }
+
+    #[test]
+    fn a_long_string_is_read_wherever_its_escapes_fall(
+        parts in prop::collection::vec(prop::sample::select(&PARTS[..]), 0..200),
+        follows in 0..80_usize,
+    ) {
+        let written = format!("\"{}\"", parts.concat());
+        let (text, body) = (serde_json::from_str::<String>(&written).unwrap(), written + &" ".repeat(follows));
+        let json = Json::parse(body.as_bytes()).unwrap();
+        prop_assert_eq!(json.root().as_str().unwrap(), &*text);
+        let longest = |character: char| character.nfkd().map(char::len_utf8).sum::<usize>().max(character.len_utf8());
+        prop_assert_eq!(json.root().text_bytes(), text.chars().map(longest).sum::<usize>() as u64);
     }
 
     #[test]
