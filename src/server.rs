@@ -3,6 +3,7 @@
 use std::{convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
+use futures_util::FutureExt;
 use hyper::service::service_fn;
 use hyper_util::service::TowerToHyperService;
 use outlay_gateway::{
@@ -49,10 +50,7 @@ impl Server {
         let (url, admin_url, for_clients) = (clients.url(), admin.url(), Arc::clone(&gateway));
         let calls = move |peer: SocketAddr| {
             let gateway = Arc::clone(&for_clients);
-            service_fn(move |request| {
-                let gateway = Arc::clone(&gateway);
-                async move { Ok::<_, Infallible>(gateway.answer(request, peer.ip()).await) }
-            })
+            service_fn(move |request| Arc::clone(&gateway).answer(request, peer.ip()).map(Ok::<_, Infallible>))
         };
         Ok(Self {
             watch: outlay_admin::Watch::start(store.clone()),
@@ -70,7 +68,7 @@ impl Server {
     /// Takes no more calls, and lets those under way finish until the drain time-out or `hurry`. A call that is still
     /// open then is charged its hold.
     pub async fn stop(mut self, hurry: impl Future<Output = ()>) {
-        self.gateway.stop_admitting();
+        self.store.stop_admitting();
         self.clients.stop.cancel();
         self.admin.stop.cancel();
         let drained = async {

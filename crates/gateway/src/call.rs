@@ -61,6 +61,7 @@ impl<T: Into<Refusal>> From<T> for Setback {
     }
 }
 
+// Each `await` copies the future that it waits for, so the steps that most calls skip are boxed.
 pub async fn serve(mut call: Inbound<'_>) -> Result<Response<Reply>, Refusal> {
     let (mut counted, mut target) = (Counted::default(), None);
     loop {
@@ -71,7 +72,7 @@ pub async fn serve(mut call: Inbound<'_>) -> Result<Response<Reply>, Refusal> {
                 call.gateway.store.count_refusal(&call.caller, target);
                 return Err(refusal);
             }
-            Err(Setback::Outdated) => call.authenticate_again().await?,
+            Err(Setback::Outdated) => Box::pin(call.authenticate_again()).await?,
         }
     }
 }
@@ -81,7 +82,7 @@ async fn admit(
     call: &Inbound<'_>,
     counted: &mut Counted,
     target: &mut Option<(SmolStr, SmolStr)>,
-) -> Result<(Plan, Held), Setback> {
+) -> Result<(Box<Plan>, Held), Setback> {
     let mut plan = match plan(call, counted).await {
         Err(_) if !call.gateway.store.is_current(&call.caller).await? => return Err(Setback::Outdated),
         plan => plan?,
@@ -96,7 +97,7 @@ async fn admit(
 }
 
 /// All that comes before the hold. It moves no balance.
-pub async fn plan(call: &Inbound<'_>, counted: &mut Counted) -> Result<Plan, Refusal> {
+pub async fn plan(call: &Inbound<'_>, counted: &mut Counted) -> Result<Box<Plan>, Refusal> {
     let mut inspection = inspect(call).await?;
     rules::check_media(call, &inspection)?;
     let asked = Choice::asked_for(call, &mut inspection)?;
@@ -108,14 +109,20 @@ pub async fn plan(call: &Inbound<'_>, counted: &mut Counted) -> Result<Plan, Ref
 
 pub async fn plan_for(
     call: &Inbound<'_>,
-    inspection: Inspection,
+    inspection: Box<Inspection>,
     choice: Choice<'_>,
     counted: &mut Counted,
-) -> Result<Plan, Refusal> {
+) -> Result<Box<Plan>, Refusal> {
     rules::check_model(call, &inspection, &choice)?;
-    let stored_tokens = stored::recall(call, &inspection, choice.upstream).await?;
+    let stored_tokens = if inspection.stored_ids.is_empty() {
+        Some(0)
+    } else {
+        Box::pin(stored::recall(call, &inspection, choice.upstream)).await?
+    };
     let mut plan = bound(call, inspection, choice, stored_tokens)?;
-    rules::check_size(call, &mut plan, counted).await?;
+    if let Some(most) = call.caller.chain.rules().max_input_tokens {
+        Box::pin(rules::check_size(call, &mut plan, most, counted)).await?;
+    }
     Ok(plan)
 }
 

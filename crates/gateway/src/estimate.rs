@@ -115,7 +115,7 @@ async fn rehearse(call: &Inbound<'_>) -> Option<Estimate> {
         Err(Setback::Refused(refusal)) => (Outlook::Refused, None, Some(refusal)),
         Err(Setback::Outdated) => return None,
     };
-    let bound = plan.map(|plan| explain(plan, admission));
+    let bound = plan.map(|plan| explain(*plan, admission));
     Some(Estimate { principal: call.caller.payer.path.clone(), verdict, refusal, bound })
 }
 

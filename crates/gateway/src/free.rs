@@ -1,6 +1,6 @@
 //! Model lists and token counts. They cost nothing, so they take no hold and work on a spent budget.
 
-use std::{borrow::Cow, sync::Arc};
+use std::sync::Arc;
 
 use http::Response;
 
@@ -15,7 +15,6 @@ use crate::{
         send::{read_whole, relay_whole},
         stored,
     },
-    transport::Upload,
 };
 
 /// OpenRouter's list of models is the longest, at about a megabyte.
@@ -32,21 +31,18 @@ pub async fn serve(mut call: Inbound<'_>) -> Result<Response<Reply>, Refusal> {
         let caller = Arc::clone(&call.caller);
         call.gateway.store.transact(move |tx| tx.check_task_alive(&caller)).await??;
     }
-    let (upstream, route, body) = if call.route.action == Action::CountTokens {
+    let (upstream, request) = if call.route.action == Action::CountTokens {
         let mut inspection = inspect(&call).await?;
         let Choice { upstream, target, .. } = Choice::asked_for(&call, &mut inspection)?;
         rules.check_model(&target)?;
         stored::recall(&call, &inspection, upstream).await?;
-        (
-            upstream,
-            call.route.to_model(&inspection.model),
-            Upload::new(inspection.edit_for_counting(&call.body, None).parts),
-        )
+        let body = inspection.edit_for_counting(&call.body, None).parts;
+        (upstream, upstream.request(&call.route.to_model(&inspection.model), call.head, &body))
     } else {
-        (upstreams.first_for(call.route)?, Cow::Borrowed(call.route), Upload::new(Vec::new()))
+        let upstream = upstreams.first_for(call.route)?;
+        (upstream, upstream.request(call.route, call.head, &[]))
     };
-    let request = upstream.request(&route, call.head, body);
     let (head, exchange) = upstream.pool.send(request).await.map_err(|broken| Refusal::from(&broken))?;
     let body = read_whole(upstream, exchange, MAX_REPLY_BYTES).await.map_err(|broken| Refusal::from(&broken))?;
-    relay_whole(upstream, &head, body)
+    relay_whole(upstream, head, body)
 }

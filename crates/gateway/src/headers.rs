@@ -1,7 +1,7 @@
 //! The headers and query parameters that may cross the gateway. Whatever is not listed is dropped: credentials,
 //! cookies, and the selectors with which a caller could choose the provider's project, workspace or tier.
 
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue, header};
 
 use crate::secret::ProviderKey;
 
@@ -11,7 +11,7 @@ pub const OUTPUT_LIMIT: HeaderName = HeaderName::from_static("outlay-output-limi
 pub const MODEL: HeaderName = HeaderName::from_static("outlay-model");
 pub const DOWNGRADED_FROM: HeaderName = HeaderName::from_static("outlay-downgraded-from");
 
-const MAX_TARGET_BYTES: usize = 8 * 1024;
+const MAX_QUERY_BYTES: usize = 7 * 1024;
 const FORWARDED_PARAMETERS: &[&str] = &[
     "after",
     "after_id",
@@ -52,54 +52,44 @@ fn is_forwarded(name: &str, value: &HeaderValue) -> bool {
         || name.starts_with("x-claude-code-")
 }
 
-fn is_relayed(name: &str) -> bool {
-    matches!(
-        name,
-        "apim-request-id"
-            | "cache-control"
-            | "content-encoding"
-            | "content-type"
-            | "openai-model"
-            | "openai-processing-ms"
-            | "request-id"
-            | "retry-after"
-            | "retry-after-ms"
-            | "x-codex-turn-state"
-            | "x-reasoning-included"
-            | "x-request-id"
-            | "x-should-retry"
-    )
+/// Those of a provider's headers that go to the caller.
+pub static RELAYED: [HeaderName; 13] = [
+    header::CONTENT_TYPE,
+    header::CACHE_CONTROL,
+    header::CONTENT_ENCODING,
+    header::RETRY_AFTER,
+    HeaderName::from_static("apim-request-id"),
+    HeaderName::from_static("openai-model"),
+    HeaderName::from_static("openai-processing-ms"),
+    HeaderName::from_static("request-id"),
+    HeaderName::from_static("retry-after-ms"),
+    HeaderName::from_static("x-codex-turn-state"),
+    HeaderName::from_static("x-reasoning-included"),
+    HeaderName::from_static("x-request-id"),
+    HeaderName::from_static("x-should-retry"),
+];
+
+/// Those of a caller's headers that go upstream.
+pub fn forwarded(from_caller: &HeaderMap) -> impl Iterator<Item = (&HeaderName, &HeaderValue)> {
+    from_caller.iter().filter(|(name, value)| is_forwarded(name.as_str(), value))
 }
 
-/// Adds those of a caller's headers that go upstream.
-pub fn forward(from_caller: &HeaderMap, to_upstream: &mut HeaderMap) {
-    for (name, value) in from_caller.iter().filter(|(name, value)| is_forwarded(name.as_str(), value)) {
-        to_upstream.append(name, value.clone());
+/// Takes out each header that echoes the key.
+pub fn redact(from_upstream: &mut HeaderMap, key: &ProviderKey) {
+    while let Some((name, _)) = from_upstream.iter().find(|(_, value)| key.appears_in(value.as_bytes())) {
+        from_upstream.remove(name.clone());
     }
 }
 
-/// Those of a provider's headers that go to the caller, with room for Outlay's own.
-pub fn relay(from_upstream: &HeaderMap, key: Option<&ProviderKey>) -> HeaderMap {
-    let mut to_caller = HeaderMap::with_capacity(8);
-    for (name, value) in from_upstream {
-        if is_relayed(name.as_str()) && !key.is_some_and(|key| key.appears_in(value.as_bytes())) {
-            to_caller.append(name, value.clone());
-        }
-    }
-    to_caller
-}
-
-/// Appends those of a caller's query parameters that go upstream to a path that has none yet.
-pub fn forward_query(query: &str, target: &mut String) {
-    let mut separator = '?';
-    for pair in query.split('&') {
+/// Those of a caller's query parameters that go upstream, each after its separator.
+pub fn forwarded_query(query: &str) -> impl Iterator<Item = &str> {
+    let mut room = MAX_QUERY_BYTES;
+    let pairs = query.split('&').filter(move |pair| {
         // Some servers also split a query at semicolons.
         let listed = pair.split_once('=').is_some_and(|(name, _)| FORWARDED_PARAMETERS.contains(&name));
-        if listed && !pair.contains(';') && target.len() + pair.len() < MAX_TARGET_BYTES {
-            target.push(std::mem::replace(&mut separator, '&'));
-            target.push_str(pair);
-        }
-    }
+        listed && !pair.contains(';') && room.checked_sub(pair.len() + 1).map(|left| room = left).is_some()
+    });
+    pairs.enumerate().flat_map(|(place, pair)| [if place == 0 { "?" } else { "&" }, pair])
 }
 
 pub fn parameter<'a>(query: &'a str, name: &str) -> Option<&'a str> {

@@ -30,7 +30,6 @@ use outlay_dialects::Dialect;
 use outlay_pricing::{PriceList, TokenCounter};
 use outlay_store::Store;
 use parking_lot::Mutex;
-use tokio_util::sync::CancellationToken;
 
 use crate::{
     background::Background,
@@ -72,7 +71,6 @@ pub struct Gateway {
     background: Background,
     /// By their code, of which there are a fixed few.
     refusals: Mutex<BTreeMap<&'static str, u64>>,
-    closing: CancellationToken,
 }
 
 /// What a request asks for.
@@ -97,7 +95,6 @@ impl Gateway {
             counter: TokenCounter::default(),
             background: Background::default(),
             refusals: Mutex::default(),
-            closing: CancellationToken::new(),
         })
     }
 
@@ -152,11 +149,6 @@ impl Gateway {
     /// Each upstream's name and prices.
     pub fn price_lists(&self) -> impl Iterator<Item = (&str, &PriceList)> {
         self.upstreams.all().iter().map(|upstream| (upstream.name.as_str(), &upstream.prices))
-    }
-
-    /// Turns away the calls that are waiting for a hold, and all that ask for one later.
-    pub fn stop_admitting(&self) {
-        self.closing.cancel();
     }
 
     /// Returns when every call whose client has left is settled.

@@ -61,7 +61,7 @@ async fn probe(upstream: &Upstream) -> Finding {
         }
         Api::Gemini => "/v1beta/models",
     };
-    let request = upstream.own_request(path, &headers, Default::default()).expect("a base URL takes a plain path");
+    let request = upstream.own_request(path, &headers, &[]).expect("a base URL takes a plain path");
     let reply = tokio::time::timeout(PATIENCE, upstream.pool.send(request)).await.unwrap_or(Err(Broken::TimedOut));
     match reply.map(|(head, _)| head.status) {
         Ok(status) if status.is_success() => Finding::Accepted,

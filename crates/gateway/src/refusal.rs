@@ -99,7 +99,7 @@ impl From<&Broken> for Refusal {
             Broken::Unreachable(_) | Broken::ClosedEarly => {
                 (StatusCode::BAD_GATEWAY, "upstream_unreachable", "Outlay cannot reach the provider. Nothing was sent.")
             }
-            Broken::Connection(_) => {
+            Broken::Connection(_) | Broken::Malformed(_) => {
                 (StatusCode::BAD_GATEWAY, "upstream_broken", "The connection to the provider broke before its answer.")
             }
             Broken::TimedOut => {

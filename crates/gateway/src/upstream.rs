@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Uri, header, request};
-use http_body::Body;
+use http::{HeaderMap, HeaderName, HeaderValue, header, request, uri::PathAndQuery};
 use outlay_dialects::Dialect;
 use outlay_pricing::{Api, Model, PriceList, Provider};
 use smol_str::SmolStr;
@@ -13,7 +12,7 @@ use crate::{
     ProviderKey, UpstreamSettings, headers,
     refusal::Refusal,
     route::{Prefix, Route},
-    transport::{Dialer, Pool, Timeouts, Upload},
+    transport::{Dialer, Outbound, Pool, Timeouts, Upload},
 };
 
 pub struct Upstream {
@@ -44,7 +43,7 @@ impl Upstream {
             base_path = base_path.trim_end_matches("/v1").trim_end_matches("/openai");
         }
         Self {
-            pool: Pool::new(base_url.uri().clone(), Arc::clone(dialer), timeouts),
+            pool: Pool::new(base_url.uri().clone(), Arc::clone(dialer), timeouts, &headers::RELAYED),
             base_path: base_path.to_owned(),
             claimed_models: claimed_models.iter().filter_map(|name| prices.get(name).cloned()).collect(),
             name,
@@ -59,44 +58,33 @@ impl Upstream {
     }
 
     /// A request to `route`, with as much of the caller's query and headers as may pass.
-    pub fn request(&self, route: &Route, caller: &request::Parts, body: Upload) -> Request<Upload> {
-        self.addressed(self.target(route, caller.uri.query().unwrap_or_default()), &caller.headers, body)
+    pub fn request(&self, route: &Route, caller: &request::Parts, body: &[Bytes]) -> Upload {
+        let path = [&self.base_path, self.prefix(route).as_str(), &route.tail];
+        let query = caller.uri.query().into_iter().flat_map(headers::forwarded_query);
+        self.addressed(Outbound::new(path.into_iter().chain(query), body), &caller.headers)
     }
 
-    /// A request of the gateway's own, made for a caller. `path` follows the base URL. An empty body makes a GET.
-    pub fn own_request(&self, path: &str, caller: &HeaderMap, body: Bytes) -> Option<Request<Upload>> {
-        let target = Uri::try_from([&self.base_path, path].concat()).ok()?;
-        Some(self.addressed(target, caller, Upload::new(if body.is_empty() { Vec::new() } else { vec![body] })))
+    /// A request of the gateway's own, made for a caller. `path` follows the base URL. No body makes a GET.
+    pub fn own_request(&self, path: &str, caller: &HeaderMap, body: &[Bytes]) -> Option<Upload> {
+        let target = PathAndQuery::try_from([&self.base_path, path].concat()).ok()?;
+        Some(self.addressed(Outbound::new([target.as_str()], body), caller))
     }
 
-    fn addressed(&self, target: Uri, caller: &HeaderMap, body: Upload) -> Request<Upload> {
-        let mut headers = HeaderMap::with_capacity(12);
-        headers::forward(caller, &mut headers);
-        for (name, value) in &self.own_headers {
-            headers.insert(name, value.clone());
-        }
-        let mut request = Request::new(body);
-        if !request.is_end_stream() {
-            *request.method_mut() = Method::POST;
-            headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        }
-        *request.uri_mut() = target;
-        *request.headers_mut() = headers;
-        request
+    fn addressed(&self, mut request: Outbound<'_>, caller: &HeaderMap) -> Upload {
+        self.own_headers.iter().for_each(|(name, value)| request.header(name, value));
+        headers::forwarded(caller).for_each(|(name, value)| request.header(name, value));
+        request.finish()
     }
 
-    fn target(&self, route: &Route, query: &str) -> Uri {
-        let prefix = match (self.provider().facts().api, route.prefix) {
+    fn prefix(&self, route: &Route) -> Prefix {
+        match (self.provider().facts().api, route.prefix) {
             (_, Prefix::AzureDated) => Prefix::AzureDated,
             _ if self.provider() == Provider::Azure => Prefix::AzureV1,
             // OpenAI's base URL has the version in it.
             (Api::OpenAi { .. }, _) => Prefix::None,
             (Api::Anthropic, _) | (Api::Gemini, Prefix::V1) => Prefix::V1,
             (Api::Gemini, _) => Prefix::V1Beta,
-        };
-        let mut target = [&self.base_path, prefix.as_str(), &route.tail].concat();
-        headers::forward_query(query, &mut target);
-        Uri::try_from(target).expect("parts of short, valid URLs make a valid one")
+        }
     }
 }
 

@@ -71,5 +71,7 @@ pub enum NotHeld {
     /// A policy or a key has changed: authenticate again, apply the rules again, and ask again.
     Outdated,
     Refused(Refusal),
+    /// The process is shutting down.
+    Draining,
     Unavailable(Error),
 }

@@ -20,8 +20,10 @@ use crate::{Held, NotHeld, cut_off::CutOffs};
 
 const MOST_QUEUED_HOLDS: usize = 65_536;
 const MOST_QUEUED_JOBS: usize = 65_536;
-/// Nobody waits for a settlement, so it lingers this long for a hold or a job to share a sync with.
+/// Work that nobody waits for lingers this long, for a hold or a job to share a sync with.
 const LINGER: Duration = Duration::from_millis(4);
+/// The longest that a busy process lets a batch grow.
+const LONGEST_GATHERING: Duration = Duration::from_millis(2);
 
 pub(crate) struct Applicant {
     pub ask: Ask,
@@ -42,29 +44,49 @@ pub(crate) struct Work {
     pub applicants: Vec<Applicant>,
     /// Told once this process has followed all that was committed before they asked, which takes no lock.
     pub watchers: Vec<oneshot::Sender<()>>,
-    /// Where those who asked are waiting.
+    /// Where those who asked are waiting. The first of them sets it.
     pub runtime: Option<Handle>,
+    /// Someone waits for this work, and no more is about to join it.
+    pub is_gathered: bool,
     pub is_closing: bool,
 }
 
 impl Work {
     fn is_urgent(&self) -> bool {
-        self.is_closing || !self.jobs.is_empty() || !self.applicants.is_empty() || !self.watchers.is_empty()
+        self.is_closing || self.is_gathered
+    }
+
+    fn len(&self) -> usize {
+        self.settlements.len() + self.jobs.len() + self.applicants.len() + self.watchers.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        !self.is_urgent() && self.settlements.is_empty()
+        !self.is_closing && self.len() == 0
     }
 }
 
 #[derive(Default)]
 struct State {
     work: Work,
-    wakes_for_settlements: bool,
+    wakes_for_anything: bool,
     /// Why nothing can be committed at present.
     outage: Option<Error>,
     /// Why no call is admitted, although the store works.
     halt: Option<Error>,
+}
+
+impl State {
+    fn push<T>(&mut self, item: T, queue: fn(&mut Work) -> &mut Vec<T>, most: usize) -> Result<()> {
+        if let Some(outage) = &self.outage {
+            return Err(outage.clone());
+        }
+        let queue = queue(&mut self.work);
+        if queue.len() >= most {
+            return Err(Error::unavailable("its queue is full"));
+        }
+        queue.push(item);
+        Ok(())
+    }
 }
 
 #[derive(Default)]
@@ -77,62 +99,79 @@ pub(crate) struct Inbox {
 }
 
 impl Inbox {
-    /// Queues a hold without waking the writer.
-    pub fn apply(&self, applicant: Applicant) -> Result<()> {
-        self.enqueue(applicant, |work| &mut work.applicants, MOST_QUEUED_HOLDS)
+    pub fn apply(self: &Arc<Self>, applicant: Applicant) -> Result<()> {
+        self.ask(applicant, |work| &mut work.applicants, MOST_QUEUED_HOLDS)
     }
 
-    pub fn submit(&self, job: Job) -> Result<()> {
-        self.enqueue(job, |work| &mut work.jobs, MOST_QUEUED_JOBS)
+    pub fn submit(self: &Arc<Self>, job: Job) -> Result<()> {
+        self.ask(job, |work| &mut work.jobs, MOST_QUEUED_JOBS)
     }
 
-    pub fn watch(&self, watcher: oneshot::Sender<()>) -> Result<()> {
-        self.enqueue(watcher, |work| &mut work.watchers, MOST_QUEUED_JOBS)
+    pub fn watch(self: &Arc<Self>, watcher: oneshot::Sender<()>) -> Result<()> {
+        self.ask(watcher, |work| &mut work.watchers, MOST_QUEUED_JOBS)
     }
 
-    fn enqueue<T>(&self, item: T, queue: fn(&mut Work) -> &mut Vec<T>, most: usize) -> Result<()> {
+    /// Queues a job that nobody waits for, if there is room.
+    pub fn post(&self, job: Job) {
         let mut state = self.state.lock();
-        if let Some(outage) = &state.outage {
-            return Err(outage.clone());
+        if state.push(job, |work| &mut work.jobs, MOST_QUEUED_JOBS).is_ok() {
+            self.nudge(&state);
         }
-        let queue = queue(&mut state.work);
-        if queue.len() >= most {
-            return Err(Error::unavailable("its queue is full"));
-        }
-        queue.push(item);
-        if state.work.runtime.is_none() {
-            state.work.runtime = Handle::try_current().ok();
-        }
-        Ok(())
     }
 
     pub fn settle(&self, call: Arc<Call>, outcome: Outcome) {
         self.cut_offs.forget(&call);
         let mut state = self.state.lock();
         state.work.settlements.push((call, outcome));
-        if state.wakes_for_settlements {
-            self.wake_writer();
-        }
+        self.nudge(&state);
     }
 
-    pub fn wake_writer(&self) {
+    /// Queues work that someone waits for.
+    fn ask<T>(self: &Arc<Self>, item: T, queue: fn(&mut Work) -> &mut Vec<T>, most: usize) -> Result<()> {
+        let mut state = self.state.lock();
+        state.push(item, queue, most)?;
+        if state.work.runtime.is_none() {
+            state.work.runtime.insert(Handle::current()).spawn(Arc::clone(self).gather());
+        }
+        Ok(())
+    }
+
+    /// Wakes the writer once a whole round of the other tasks has queued nothing. A lone call waits for no one, and
+    /// under load many share one sync.
+    async fn gather(self: Arc<Self>) {
+        let began = Instant::now();
+        let mut queued = self.state.lock().work.len();
+        loop {
+            tokio::task::yield_now().await;
+            let mut state = self.state.lock();
+            if replace(&mut queued, state.work.len()) >= queued || began.elapsed() >= LONGEST_GATHERING {
+                state.work.is_gathered = state.work.runtime.is_some();
+                break;
+            }
+        }
         self.wake.notify_one();
+    }
+
+    fn nudge(&self, state: &State) {
+        if state.wakes_for_anything {
+            self.wake.notify_one();
+        }
     }
 
     pub fn close(&self) {
         let mut state = self.state.lock();
         state.work.is_closing = true;
         state.outage = Some(Error::unavailable("the gateway is shutting down"));
-        self.wake_writer();
+        self.wake.notify_one();
     }
 
     /// Waits up to about `patience` for work. Settlements are urgent only while calls wait for the room they free.
     pub fn take(&self, patience: Duration, are_calls_waiting: bool) -> Work {
         let mut state = self.state.lock();
-        let mut wait = |wakes_for_settlements, is_ready: fn(&Work) -> bool, longest| {
-            state.wakes_for_settlements = wakes_for_settlements;
+        let mut wait = |wakes_for_anything, is_ready: fn(&Work) -> bool, longest| {
+            state.wakes_for_anything = wakes_for_anything;
             self.wake.wait_while_for(&mut state, |state| !is_ready(&state.work), longest);
-            state.wakes_for_settlements = false;
+            state.wakes_for_anything = false;
             !state.work.is_empty()
         };
         if are_calls_waiting {

@@ -44,6 +44,7 @@ pub(crate) struct Shared {
     pub refusals: Refusals,
     pub activity: Mutex<Activity>,
     pub is_leader: AtomicBool,
+    pub is_draining: AtomicBool,
 }
 
 impl Shared {
@@ -85,6 +86,7 @@ impl Store {
             archiver,
             callers,
             is_leader,
+            is_draining: AtomicBool::new(false),
         });
         let (first_job, mut tag_key) = job(move |tx| {
             // With the database to itself, this process knows that whoever left a hold open is gone.
@@ -116,6 +118,11 @@ impl Store {
         let threads = [writer, spawn("ledger-archiver", move || for_archiver.archiver.run(&for_archiver))?];
         let (readers, threads) = (Semaphore::new(MOST_READERS), Mutex::new(Some(threads)));
         Ok(Self(Arc::new(Handle { shared, tag_key, readers, idle_books: Mutex::default(), threads })))
+    }
+
+    /// Turns away the calls that are waiting for a hold, and all that ask for one later.
+    pub fn stop_admitting(&self) {
+        self.0.shared.is_draining.store(true, Ordering::Relaxed);
     }
 
     /// Commits what is queued and stops the threads. It blocks. Dropping the last handle does the same.
@@ -174,7 +181,7 @@ impl Store {
             Subject::Pass => tx.authenticate_pass(id.into(), hash),
             Subject::Visitor | Subject::Vouched => Ok(Err(Denial::Unknown)),
         };
-        let identity = self.transact(resolve).await?.map(Arc::new);
+        let identity = Box::pin(self.transact(resolve)).await?.map(Arc::new);
         callers.insert(credential, identity.clone());
         Ok(identity?)
     }
@@ -190,11 +197,13 @@ impl Store {
 
     /// Holds the call's worst case against every limit on its chain, waiting and fitting as its policy allows.
     /// `arrived` is when the call first asked. Dropping the future gives up its place, or releases its hold.
-    pub async fn hold(&self, ask: Ask, arrived: Instant) -> Result<Held, NotHeld> {
+    pub fn hold(&self, ask: Ask, arrived: Instant) -> impl Future<Output = Result<Held, NotHeld>> {
         let (reply, answer) = oneshot::channel();
-        self.inbox().apply(Applicant { ask, arrived, reply }).map_err(NotHeld::Unavailable)?;
-        self.wake_writer_soon().await;
-        answer.await.unwrap_or_else(|_| Err(NotHeld::Unavailable(self.inbox().failure())))
+        let queued = self.inbox().apply(Applicant { ask, arrived, reply });
+        async move {
+            queued.map_err(NotHeld::Unavailable)?;
+            answer.await.unwrap_or_else(|_| Err(NotHeld::Unavailable(self.inbox().failure())))
+        }
     }
 
     /// Runs `work` in the writer, and returns once all that it read or wrote is durable. It holds up every call
@@ -205,16 +214,13 @@ impl Store {
     ) -> Result<T> {
         let (job, result) = job(work);
         self.inbox().submit(job)?;
-        self.wake_writer_soon().await;
         result.await.unwrap_or_else(|_| Err(self.inbox().failure()))
     }
 
     /// Like [`Store::transact`], without waiting: it runs before anything that this process asks for later, and is
     /// lost if the store fails. Never use it for money.
     pub fn post(&self, work: impl FnOnce(&mut Tx<'_>) -> Result<()> + Send + 'static) {
-        if self.inbox().submit(job(work).0).is_ok() {
-            self.inbox().wake_writer();
-        }
+        self.inbox().post(job(work).0);
     }
 
     /// Runs a report on the books, once they include everything that was done before this call.
@@ -255,17 +261,10 @@ impl Store {
     async fn refresh(&self) -> Result<()> {
         let (watcher, refreshed) = oneshot::channel();
         self.inbox().watch(watcher)?;
-        self.wake_writer_soon().await;
         refreshed.await.map_err(|_| self.inbox().failure())
     }
 
-    /// Lets every other call that is ready queue its work first, so that they all share one sync.
-    async fn wake_writer_soon(&self) {
-        tokio::task::yield_now().await;
-        self.inbox().wake_writer();
-    }
-
-    fn inbox(&self) -> &Inbox {
+    fn inbox(&self) -> &Arc<Inbox> {
         &self.0.shared.inbox
     }
 }

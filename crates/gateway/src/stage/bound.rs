@@ -11,7 +11,7 @@ use crate::{call::Inbound, refusal::Refusal, upstream::Upstream};
 
 /// A call that is ready to ask for its hold.
 pub struct Plan {
-    pub inspection: Inspection,
+    pub inspection: Box<Inspection>,
     pub quote: Arc<Quote>,
     pub target: Target,
     /// Whether the model is another than the request names.
@@ -42,10 +42,10 @@ pub struct Quote {
 /// The quick bound, from byte lengths.
 pub fn bound(
     call: &Inbound<'_>,
-    inspection: Inspection,
+    inspection: Box<Inspection>,
     choice: Choice<'_>,
     stored_tokens: Option<u64>,
-) -> Result<Plan, Refusal> {
+) -> Result<Box<Plan>, Refusal> {
     let Choice { upstream, model, target, is_renamed } = choice;
     let (description, known) = (&inspection.description, Known { count: None, stored_tokens });
     let worst = outlay_pricing::Quote::new(description, model, SystemTime::now().into(), known)?;
@@ -63,7 +63,8 @@ pub fn bound(
         floor: description.output_floor(output_limit),
     };
     let conduct = conduct(call, &inspection)?;
-    Ok(Plan { inspection, quote: Arc::new(quote), target, is_renamed, seemed_in_reach: false, conduct, known })
+    let quote = Arc::new(quote);
+    Ok(Box::new(Plan { inspection, quote, target, is_renamed, seemed_in_reach: false, conduct, known }))
 }
 
 fn wanted_output(description: &Description, model: &Model, input: Input) -> u64 {

@@ -1,6 +1,6 @@
 //! Counts a call's input when the quick bound is in the way: with the local tokenizer, or else at the provider.
 
-use std::{sync::Arc, time::Duration};
+use std::{slice, sync::Arc, time::Duration};
 
 use outlay_dialects::{CountRequest, Counting};
 use outlay_pricing::Count;
@@ -58,7 +58,7 @@ async fn make(call: &Inbound<'_>, plan: &Plan) -> Result<Count, Refusal> {
 }
 
 async fn ask(call: &Inbound<'_>, upstream: &Upstream, request: &CountRequest) -> Result<Count, String> {
-    let outbound = upstream.own_request(&request.path, &call.head.headers, request.body.clone());
+    let outbound = upstream.own_request(&request.path, &call.head.headers, slice::from_ref(&request.body));
     let sent = upstream.pool.send(outbound.ok_or("the model's name does not fit in a path")?).await;
     let (head, exchange) = sent.map_err(|_| "the provider cannot be reached")?;
     let reply = exchange.read_up_to(MAX_REPLY_BYTES).await.map_err(|_| "the provider's answer broke off")?;

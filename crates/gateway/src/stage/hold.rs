@@ -16,17 +16,17 @@ use crate::{
 };
 
 pub async fn hold(call: &Inbound<'_>, plan: &mut Plan, counted: &mut Counted) -> Result<Held, Setback> {
-    let gateway = call.gateway;
     let mut failed_count = None;
     loop {
-        let asked = gateway.closing.run_until_cancelled(gateway.store.hold(plan.ask(call), call.arrived));
-        let closing = || Refusal::new(RefusalKind::Unavailable, "shutting_down", "Outlay is shutting down.");
-        match asked.await.ok_or_else(closing)? {
+        match call.gateway.store.hold(plan.ask(call), call.arrived).await {
             Ok(held) => return Ok(held),
             Err(NotHeld::CountFirst) => failed_count = count_if_possible(call, plan, counted).await,
             // With a count it might have fitted, so the limit does not have the last word.
             Err(NotHeld::Refused(refusal)) => return Err(failed_count.unwrap_or_else(|| refusal.into()).into()),
             Err(NotHeld::Outdated) => return Err(Setback::Outdated),
+            Err(NotHeld::Draining) => {
+                return Err(Refusal::new(RefusalKind::Unavailable, "shutting_down", "Outlay is shutting down.").into());
+            }
             Err(NotHeld::Unavailable(error)) => return Err(error.into()),
         }
     }

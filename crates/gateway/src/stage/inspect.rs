@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use http::HeaderMap;
+use http::{HeaderMap, HeaderName};
 use outlay_core::{EventKind, HOUR, Notice, directory::Caller};
 use outlay_dialects::{Head, Inspection, Options, Rejection, RejectionKind};
 use serde_json::json;
@@ -15,8 +15,13 @@ use crate::{
 
 /// Up to this size an inspection takes well under a millisecond, and moving it to another thread would not pay.
 const MAX_INLINE_BYTES: usize = 256 * 1024;
+static VERSION_HEADERS: [HeaderName; 3] = [
+    HeaderName::from_static("anthropic-beta"),
+    HeaderName::from_static("anthropic-version"),
+    HeaderName::from_static("openai-beta"),
+];
 
-pub async fn inspect(call: &Inbound<'_>) -> Result<Inspection, Refusal> {
+pub async fn inspect(call: &Inbound<'_>) -> Result<Box<Inspection>, Refusal> {
     call.caller.check_may_call()?;
     let inspection = if call.body.len() <= MAX_INLINE_BYTES {
         describe(call.route, &call.head.headers, &call.body, &call.caller)
@@ -42,9 +47,8 @@ pub fn options(caller: &Caller) -> Options<'_> {
     }
 }
 
-fn describe(route: &Route, headers: &HeaderMap, body: &[u8], caller: &Caller) -> Result<Inspection, Rejection> {
-    let [anthropic_beta, anthropic_version, openai_beta] =
-        ["anthropic-beta", "anthropic-version", "openai-beta"].map(|name| joined(headers, name));
+fn describe(route: &Route, headers: &HeaderMap, body: &[u8], caller: &Caller) -> Result<Box<Inspection>, Rejection> {
+    let [anthropic_beta, anthropic_version, openai_beta] = VERSION_HEADERS.each_ref().map(|name| joined(headers, name));
     let head = Head {
         model: route.model.as_deref(),
         stream: route.action == Action::Generate { streams: true },
@@ -53,11 +57,11 @@ fn describe(route: &Route, headers: &HeaderMap, body: &[u8], caller: &Caller) ->
         anthropic_version: anthropic_version.as_deref(),
         openai_beta: openai_beta.as_deref(),
     };
-    outlay_dialects::inspect(route.dialect, body, head, options(caller))
+    outlay_dialects::inspect(route.dialect, body, head, options(caller)).map(Box::new)
 }
 
 /// Every value of a header, as the provider will read them.
-fn joined<'a>(headers: &'a HeaderMap, name: &'static str) -> Option<Cow<'a, str>> {
+fn joined<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<Cow<'a, str>> {
     let mut values = headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
     let mut all = values.next()?;
     values.for_each(|value| all.to_mut().extend([",", &value]));

@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use http_body::{Body, Frame};
 use outlay_dialects::{Ending, Framing, Meter, Relay};
 use tokio::time::Sleep;
@@ -20,13 +20,8 @@ use super::{
     settle::{Flight, Stop},
     tether::Tether,
 };
-use crate::{
-    secret::Redactor,
-    transport::{Broken, Exchange},
-};
+use crate::{secret::Redactor, transport::Exchange};
 
-/// Chunks that have arrived together are joined up to this size, for one pass of the meter and one write.
-const MAX_BURST_BYTES: usize = 32 * 1024;
 /// A host that ends just past the limit is left to report its usage.
 const TOKENS_TOLERATED_PAST_LIMIT: u64 = 64;
 /// How long a client that is behind has to read what arrived before an answer broke off.
@@ -115,14 +110,17 @@ impl Drop for Metered {
 impl Source {
     /// Meters all that has arrived, without waiting for more. Also says why nothing will follow, if so.
     fn poll_burst(&mut self, context: &mut Context<'_>) -> Poll<(Relay, Option<Stop>)> {
-        let (burst, end) = ready!(gather(&mut self.exchange, context));
-        let burst = self.redactor.pass(self.flight.upstream().key.as_ref(), burst, matches!(end, Some(Ok(()))));
-        let pieces = if burst.is_empty() { Relay::new() } else { self.meter.feed(burst) };
+        let burst = match ready!(self.exchange.poll_bytes(context)) {
+            Ok(burst) => burst,
+            Err(broken) => return Poll::Ready((Relay::new(), Some(Stop::Broken(broken)))),
+        };
+        let has_ended = self.exchange.has_ended();
+        let pieces = self.meter.feed(self.redactor.pass(self.flight.upstream().key.as_ref(), burst, has_ended));
         let allowed = self.flight.held_output_tokens().saturating_add(TOKENS_TOLERATED_PAST_LIMIT);
-        let stop = match end {
-            Some(Ok(())) => Some(Stop::Ended),
-            Some(Err(broken)) => Some(Stop::Broken(broken)),
-            None => (self.meter.output_tokens_at_least() > allowed).then_some(Stop::Cut),
+        let stop = if has_ended {
+            Some(Stop::Ended)
+        } else {
+            (self.meter.output_tokens_at_least() > allowed).then_some(Stop::Cut)
         };
         Poll::Ready((pieces, stop))
     }
@@ -144,29 +142,4 @@ impl Source {
         flight.settle_answer(reading, &stop, tokens_seen);
         is_whole
     }
-}
-
-/// The bytes that are ready, and how the body ended if it did. A lone chunk is not copied.
-fn gather(exchange: &mut Exchange, context: &mut Context<'_>) -> Poll<(Bytes, Option<Result<(), Broken>>)> {
-    let (mut first, mut joined) = (Bytes::new(), BytesMut::new());
-    let end = loop {
-        match exchange.poll_chunk(context) {
-            Poll::Ready(Ok(Some(chunk))) if first.is_empty() => first = chunk,
-            Poll::Ready(Ok(Some(chunk))) => {
-                if joined.is_empty() {
-                    joined.reserve(2 * (first.len() + chunk.len()));
-                    joined.extend_from_slice(&first);
-                }
-                joined.extend_from_slice(&chunk);
-                if joined.len() >= MAX_BURST_BYTES {
-                    break None;
-                }
-            }
-            Poll::Ready(Ok(None)) => break Some(Ok(())),
-            Poll::Ready(Err(broken)) => break Some(Err(broken)),
-            Poll::Pending if first.is_empty() => return Poll::Pending,
-            Poll::Pending => break None,
-        }
-    };
-    Poll::Ready((if joined.is_empty() { first } else { joined.freeze() }, end))
 }

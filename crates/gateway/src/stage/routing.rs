@@ -75,10 +75,10 @@ pub fn may_downgrade(call: &Inbound<'_>) -> bool {
 /// The plan for the model asked for, unless a downgrade is called for and a cheaper model would be admitted.
 pub async fn plan_with_downgrade(
     call: &Inbound<'_>,
-    inspection: Inspection,
+    inspection: Box<Inspection>,
     asked: Choice<'_>,
     counted: &mut Counted,
-) -> Result<Plan, Refusal> {
+) -> Result<Box<Plan>, Refusal> {
     let (downgrade, now) = (&call.caller.chain.rules().downgrade, SystemTime::now().into());
     let asked_model = asked.model;
     let choices = downgrade.models().iter().filter_map(|name| Some((name, Choice::renamed(call, name).ok()?)));

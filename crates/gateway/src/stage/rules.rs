@@ -48,8 +48,7 @@ fn check_bounded(call: &Inbound<'_>, model: &Model) -> Result<(), Refusal> {
 }
 
 /// Compares the input without safety allowances, and counts it first where that could change the answer.
-pub async fn check_size(call: &Inbound<'_>, plan: &mut Plan, counted: &mut Counted) -> Result<(), Refusal> {
-    let Some(most) = call.caller.chain.rules().max_input_tokens else { return Ok(()) };
+pub async fn check_size(call: &Inbound<'_>, plan: &mut Plan, most: u64, counted: &mut Counted) -> Result<(), Refusal> {
     let size = |plan: &Plan| plan.quote.worst.input().without_allowances();
     let could_pass = plan.quote.if_counted.as_ref().is_some_and(|least| least.input().without_allowances() <= most);
     if size(plan) > most && could_pass {

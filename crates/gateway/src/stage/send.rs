@@ -11,7 +11,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, Response, StatusCode, header, response};
+use http::{HeaderMap, HeaderValue, Response, StatusCode, header};
 use http_body_util::Either;
 use outlay_core::{Call, Target};
 use outlay_dialects::{Failure, Framing, MAX_ERROR_BYTES, Meter, Reading};
@@ -29,19 +29,21 @@ use crate::{
     call::Inbound,
     headers,
     refusal::Refusal,
-    transport::{Broken, Exchange, Upload},
+    transport::{Broken, Exchange, Head},
     upstream::Upstream,
     whole,
 };
 
 /// Once this has been polled, the call is settled whether or not its client stays. A paid provider's answer is read to
 /// its end, while a self-hosted model's is cancelled.
-pub async fn send(inbound: Inbound<'_>, plan: Plan, mut held: Held) -> Response<Reply> {
+pub async fn send(inbound: Inbound<'_>, plan: Box<Plan>, mut held: Held) -> Response<Reply> {
     let Inbound { gateway, route, head, share, body, .. } = inbound;
-    let Plan { inspection, quote, is_renamed, .. } = plan;
+    let Plan { inspection, quote, is_renamed, .. } = *plan;
     let (call, upstream, dialect) = (Arc::clone(held.call()), Arc::clone(&quote.upstream), route.dialect);
-    let edited = inspection.edit(&body, &quote.worst, call.output_limit, None);
-    let request = upstream.request(&route.to_model(&inspection.model), head, Upload::new(edited.parts));
+    let request = {
+        let edited = inspection.edit(&body, &quote.worst, call.output_limit, None);
+        upstream.request(&route.to_model(&inspection.model), head, &edited.parts)
+    };
     let strips_usage = !inspection.wants_usage;
     let sets_output_limit = inspection.description.output_limit.unwrap_or(0) != call.output_limit;
     held.mark_sent();
@@ -69,13 +71,13 @@ pub async fn send(inbound: Inbound<'_>, plan: Plan, mut held: Held) -> Response<
         };
         flight.note_status(head.status);
         if !head.status.is_success() {
-            let body = read_whole(&upstream, exchange, MAX_ERROR_BYTES).await.unwrap_or_default();
+            let body = Box::pin(read_whole(&upstream, exchange, MAX_ERROR_BYTES)).await.unwrap_or_default();
             flight.settle_failure(Failure::classify(upstream.provider(), head.status, &body));
-            return relay_whole(&upstream, &head, body);
+            return relay_whole(&upstream, head, body);
         }
         let framing = Framing::of(head.headers.get(header::CONTENT_TYPE).map_or(b"", HeaderValue::as_bytes));
         let body = Metered::new(exchange, Meter::new(dialect, framing, strips_usage), framing, flight);
-        Ok(relay_head(&upstream, &head, Either::Right(body)))
+        Ok(relay_head(&upstream, head, Either::Right(body)))
     };
     let reply = while_tethered(gateway.background.see_through(exchange), tether).await;
     let mut reply = reply.unwrap_or_else(|refusal| whole(refusal.render(dialect)));
@@ -110,7 +112,7 @@ pub async fn read_whole(upstream: &Upstream, exchange: Exchange, max_bytes: usiz
 }
 
 /// Passes on a reply that needs no metering.
-pub fn relay_whole(upstream: &Upstream, head: &response::Parts, body: Bytes) -> Result<Response<Reply>, Refusal> {
+pub fn relay_whole(upstream: &Upstream, head: Head, body: Bytes) -> Result<Response<Reply>, Refusal> {
     if head.status == StatusCode::UNAUTHORIZED {
         tracing::warn!("the upstream {} does not accept its key", upstream.name);
     }
@@ -122,10 +124,11 @@ pub fn relay_whole(upstream: &Upstream, head: &response::Parts, body: Bytes) -> 
     Ok(relay_head(upstream, head, Either::Left(body.into())))
 }
 
-fn relay_head(upstream: &Upstream, head: &response::Parts, body: Reply) -> Response<Reply> {
+fn relay_head(upstream: &Upstream, head: Head, body: Reply) -> Response<Reply> {
     let mut reply = Response::new(body);
     *reply.status_mut() = head.status;
-    *reply.headers_mut() = headers::relay(&head.headers, upstream.key.as_ref());
+    *reply.headers_mut() = head.headers;
+    upstream.key.iter().for_each(|key| headers::redact(reply.headers_mut(), key));
     reply
 }
 

@@ -71,10 +71,7 @@ pub fn remember(store: &Store, call: &Arc<Call>, stored: Vec<Stored>, outcome: &
 
 /// Checks that each id in the request is the caller's own, and adds up their sizes. `None` if any has no size.
 pub async fn recall(call: &Inbound<'_>, inspection: &Inspection, upstream: &Upstream) -> Result<Option<u64>, Refusal> {
-    if inspection.stored_ids.is_empty() {
-        return Ok(Some(0));
-    }
-    let look_up = || Box::pin(look_up(call, &inspection.stored_ids, upstream));
+    let look_up = || look_up(call, &inspection.stored_ids, upstream);
     if let Ok(tokens) = look_up().await? {
         return Ok(tokens);
     }

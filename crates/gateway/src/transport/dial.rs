@@ -23,7 +23,8 @@ use tower_service::Service;
 /// Makes a network that drops idle flows keep the connection of a long, silent call.
 const TCP_KEEPALIVE: Duration = Duration::from_secs(30);
 
-pub type Socket = MaybeHttpsStream<TokioIo<TcpStream>>;
+type Stream = MaybeHttpsStream<TokioIo<TcpStream>>;
+pub type Socket = TokioIo<Stream>;
 
 /// No byte of a request has left when dialling fails.
 #[derive(Debug, thiserror::Error)]
@@ -57,12 +58,11 @@ impl Dialer {
     }
 
     pub(super) async fn dial(&self, origin: &Uri) -> Result<Socket, DialError> {
-        tokio::time::timeout(self.timeout, self.open(origin.clone()))
-            .await
-            .map_err(|_| DialError::TimedOut(self.timeout))?
+        let opened = tokio::time::timeout(self.timeout, self.open(origin.clone())).await;
+        opened.map_err(|_| DialError::TimedOut(self.timeout))?.map(TokioIo::new)
     }
 
-    async fn open(&self, origin: Uri) -> Result<Socket, DialError> {
+    async fn open(&self, origin: Uri) -> Result<Stream, DialError> {
         let mut tcp = self.tcp.clone();
         // A proxy would read the provider key of a plain call, so only TLS goes through one.
         if origin.scheme() != Some(&Scheme::HTTPS) {

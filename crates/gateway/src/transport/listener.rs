@@ -2,6 +2,7 @@
 
 use std::{error::Error, io, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
+use futures_util::future;
 use http::{Request, Response};
 use http_body::Body;
 use hyper::{body::Incoming, server::conn::http1, service::Service};
@@ -10,7 +11,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpSocket},
-    sync::Semaphore,
+    sync::{Semaphore, oneshot},
     task::JoinSet,
 };
 use tokio_rustls::TlsAcceptor;
@@ -91,12 +92,18 @@ impl Listener {
     {
         let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         let mut connections = JoinSet::new();
+        // Dropping one tells its connection to finish. It is far cheaper to poll than a token.
+        let mut stoppers = Vec::<oneshot::Sender<()>>::new();
         let accept = async {
             while let Ok(place) = Arc::clone(&places).acquire_owned().await {
                 let (socket, peer) = self.accept().await;
                 while connections.try_join_next().is_some() {}
-                let (tls, patience, service, stop) =
-                    (self.tls.clone(), self.patience, service_for(peer), stop.child_token());
+                if stoppers.len() > 2 * connections.len() {
+                    stoppers.retain(|stopper| !stopper.is_closed());
+                }
+                let (stopper, stop) = oneshot::channel();
+                stoppers.push(stopper);
+                let (tls, patience, service) = (self.tls.clone(), self.patience, service_for(peer));
                 connections.spawn(async move {
                     let _place = place;
                     let socket = match tls {
@@ -111,7 +118,7 @@ impl Listener {
             }
         };
         stop.run_until_cancelled(accept).await;
-        drop(self);
+        drop((self, stoppers));
         while connections.join_next().await.is_some() {}
     }
 
@@ -133,18 +140,20 @@ async fn converse<S, B>(
     socket: impl AsyncRead + AsyncWrite + Unpin,
     service: S,
     patience: Duration,
-    stop: CancellationToken,
+    stop: oneshot::Receiver<()>,
 ) where
     S: Service<Request<Incoming>, Response = Response<B>, Error: Into<BoxError>>,
     B: Body<Error: Into<BoxError>> + 'static,
 {
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new())
+    // Joining an event to its framing costs less than the kernel's way of writing them apart.
+    http.writev(false)
+        .timer(TokioTimer::new())
         .header_read_timeout(patience)
         .max_header_size(MAX_HEAD_BYTES)
         .max_buf_size(MAX_BUFFER_BYTES);
     let mut connection = pin!(http.serve_connection(TokioIo::new(socket), service));
-    if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+    if let future::Either::Right(_) = future::select(connection.as_mut(), stop).await {
         connection.as_mut().graceful_shutdown();
         let _ = connection.await;
     }

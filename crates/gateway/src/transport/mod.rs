@@ -1,8 +1,11 @@
 //! Sockets, TLS and HTTP/1.1 in both directions. Nothing here knows about money or models.
 
 mod dial;
+mod link;
 mod listener;
 mod pool;
+mod request;
+mod response;
 mod stall;
 
 use std::time::Duration;
@@ -10,7 +13,9 @@ use std::time::Duration;
 pub(crate) use dial::with_causes;
 pub use dial::{DialError, Dialer};
 pub use listener::{Listener, Tls, TlsError};
-pub use pool::{Broken, Exchange, Pool, Upload};
+pub use pool::{Broken, Exchange, Pool};
+pub use request::{Outbound, Upload};
+pub use response::{Head, Malformed};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Timeouts {

@@ -232,6 +232,10 @@ impl Writer {
             if applicant.reply.is_closed() {
                 return Turn::Left;
             }
+            if self.shared.is_draining.load(Ordering::Relaxed) {
+                self.answers.push((applicant.reply, Err(NotHeld::Draining)));
+                return Turn::Left;
+            }
             let verdict = session.transact(|tx| {
                 obstacle.clone().map_or(Ok(()), Err)?;
                 applicant.ask.conduct.first_seen.get_or_insert(tx.now());
