@@ -194,6 +194,18 @@ def test_deleting_children_takes_a_flag_and_keeps_their_receipts(gateway):
     assert {key["state"] for key in gateway.admin("GET", "keys")["items"]} == {"orphaned"}
 
 
+def test_a_child_that_arrives_during_a_deletion_is_never_deleted_with_it(gateway):
+    for number in range(60):
+        parent = f"parent-{number}"
+        gateway.admin("PUT", f"principals/{parent}", {})
+        gateway.admin("PUT", f"principals/stray-{number}", {})
+        make = ("PUT", f"principals/{parent}/child", {})
+        move = ("POST", "moves", {"from": f"stray-{number}", "to": f"{parent}/child"})
+        requests = [("DELETE", f"principals/{parent}"), move if number % 2 else make]
+        deletion, arrival = at_once(2, lambda index, requests=requests: gateway.admin_reply(*requests[index]).status)
+        assert (deletion, arrival) in [(200, 404), (409, 200)]
+
+
 def test_calls_are_listed_newest_first_with_the_open_ones(gateway, provider, key):
     other = gateway.principal("other")
     chat, messages = (gateway.receipt(gateway.call(key, call(dialect))) for dialect in ("chat", "messages"))

@@ -1,7 +1,11 @@
 //! Principals.
 
 use axum::{Json, extract::State};
-use outlay_core::{Error, Policy, PrincipalPath};
+use outlay_core::{
+    Error, Policy, PrincipalPath,
+    directory::{Adoption, Name},
+};
+use outlay_store::Books;
 use serde_json::Value;
 
 use super::{
@@ -89,13 +93,18 @@ pub async fn delete_principal(
     Named(path): Named<PrincipalPath>,
     Query(DeleteQuery { recursive }): Query<DeleteQuery>,
 ) -> Reply<Deleted> {
+    let deleted = Deleted { deleted: path.clone() };
+    if recursive {
+        return Ok(Json(admin.store.transact(move |tx| tx.delete_principal(&path).map(|()| deleted)).await?));
+    }
     let node = admin.node(Some(&path)).await?;
-    if !recursive && let Some(child) = admin.store.read(move |books| books.children(node, "", 1)).await?.pop() {
-        let child = child.name;
-        let problem = format!("{path} has children, such as {path}/{child}; set `recursive` to delete them too");
+    let look = move |books: &Books| Ok((books.get(&Adoption::key_of(node))?, books.children(node, "", 1)?.pop()));
+    let (seen, child) = admin.store.read(look).await?;
+    if let Some(Name { name, .. }) = child {
+        let problem = format!("{path} has children, such as {path}/{name}; set `recursive` to delete them too");
         return Err(Error::Conflict(problem).into());
     }
-    Ok(Json(admin.store.transact(move |tx| tx.delete_principal(&path).map(|()| Deleted { deleted: path })).await?))
+    Ok(Json(admin.store.transact(move |tx| tx.delete_childless(&path, node, seen.as_ref()).map(|()| deleted)).await?))
 }
 
 /// Rename or move a principal
