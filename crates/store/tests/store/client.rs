@@ -16,7 +16,7 @@ const NANOS_PER_CENT: u64 = 10_000_000;
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_mins(1);
 
-struct Flat(u64);
+pub struct Flat(pub u64);
 
 impl Quote for Flat {
     fn output_limit(&self) -> u64 {

@@ -7,3 +7,4 @@ mod faulty;
 mod place;
 mod replicas;
 mod rollback;
+mod usage;

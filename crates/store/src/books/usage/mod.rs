@@ -3,9 +3,11 @@
 //! A report on ten thousand principals reads a few dozen values, where rows would be a million. The archiver only
 //! appends a fresh page for each minute that it touches, and now and then folds the fresh ones into the others.
 
+mod draft;
 mod figures;
 mod page;
 mod report;
+mod survey;
 mod tasks;
 
 use std::{collections::BTreeMap, time::Duration};
@@ -13,7 +15,7 @@ use std::{collections::BTreeMap, time::Duration};
 use outlay_core::{DAY, HOUR, MINUTE, Result, Span, Timestamp};
 
 pub(crate) use self::figures::Entry;
-use self::page::{Draft, Page};
+use self::{draft::Draft, page::Page};
 pub use self::{
     figures::Figures,
     page::{Labels, Spender},

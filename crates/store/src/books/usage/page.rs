@@ -1,25 +1,20 @@
 //! A page: all the usage of one stretch of time, as one value that is quick to go through.
 //!
-//! It has a line for each payer and set of labels. Lines are sorted, so each spells out only the end of its chain.
+//! It is the tree of those who spent, with keys as its leaves. A key has a line for each set of labels. A principal
+//! with many lines below it has their sums too, and every branch has its length, so a reader decodes only what it needs.
 
-use std::collections::BTreeMap;
-
-use foldhash::HashMap;
 use outlay_core::{Error, KeyId, NodeId, Result};
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 use smol_str::SmolStr;
 
-use super::{Entry, Figures};
+use super::Figures;
 
-/// Callers can mint users and name task types without end. Past this, the cheapest lines lose detail.
-const MOST_LINES: usize = 100_000;
-const NO_KEY: u64 = 0;
+pub(super) const NO_KEY: u64 = 0;
 
-/// The principals from the top level down, and then the key.
-type Chain = SmallVec<[u64; 6]>;
-/// How much of the chain above it a line keeps, the rest of its chain, the place of its labels, and its figures.
-type StoredLine<'a> = (usize, &'a [u8], usize, Figures);
+/// A branch's id, and the bytes of its children and of its lines, which follow in that order.
+pub(super) type Header = ([u8; 8], usize, usize);
+/// The place of its labels, and its figures.
+pub(super) type Line = (usize, Figures);
 
 /// A name is empty where there is none.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -33,7 +28,7 @@ pub struct Labels {
 
 /// Who a line is booked to, as the tree stood at the time.
 #[derive(Clone, Copy)]
-pub struct Spender<'a>(&'a [u64]);
+pub struct Spender<'a>(pub(super) &'a [u64]);
 
 impl Spender<'_> {
     /// From the top level down.
@@ -52,129 +47,82 @@ impl Spender<'_> {
 
 pub(super) struct Page<'a> {
     pub labels: Vec<Labels>,
-    lines: &'a [u8],
+    /// The installation.
+    pub root: Branch<'a>,
 }
 
 impl<'a> Page<'a> {
     pub fn open(bytes: &'a [u8]) -> Result<Self> {
-        postcard::take_from_bytes(bytes).map(|(labels, lines)| Self { labels, lines }).map_err(damaged)
+        let (labels, mut tree) = postcard::take_from_bytes::<Vec<Labels>>(bytes).map_err(damaged)?;
+        Ok(Self { root: Branch::take(&mut tree, labels.len())?, labels })
     }
 
-    /// Shows each line, with the place of its labels.
+    /// Shows each key's lines, with the place of their labels.
     pub fn read(&self, mut visit: impl FnMut(Spender<'_>, usize, Figures)) -> Result<()> {
-        let (mut rest, mut chain) = (self.lines, Vec::new());
+        self.root.each_child(|child| child.read(&mut Vec::new(), &mut visit))
+    }
+}
+
+/// A principal and all below it, or a key.
+#[derive(Clone, Copy)]
+pub(super) struct Branch<'a> {
+    pub id: u64,
+    children: &'a [u8],
+    lines: &'a [u8],
+    label_count: usize,
+}
+
+impl<'a> Branch<'a> {
+    #[inline]
+    fn take(bytes: &mut &'a [u8], label_count: usize) -> Result<Self> {
+        let ((id, children, lines), rest) = postcard::take_from_bytes::<Header>(bytes).map_err(damaged)?;
+        *bytes = rest;
+        let mut part = |length| bytes.split_off(..length).ok_or_else(|| damaged("a branch is cut short"));
+        Ok(Self { id: u64::from_le_bytes(id), children: part(children)?, lines: part(lines)?, label_count })
+    }
+
+    pub fn is_key(&self) -> bool {
+        self.children.is_empty()
+    }
+
+    #[inline]
+    pub fn each_child(&self, mut visit: impl FnMut(&Self) -> Result<()>) -> Result<()> {
+        let mut rest = self.children;
         while !rest.is_empty() {
-            let ((kept, added, labels, figures), after) =
-                postcard::take_from_bytes::<StoredLine>(rest).map_err(damaged)?;
-            if labels >= self.labels.len() {
+            visit(&Self::take(&mut rest, self.label_count)?)?;
+        }
+        Ok(())
+    }
+
+    /// Shows the fewest lines that add up to the branch.
+    pub fn sum(&self, visit: &mut impl FnMut(usize, Figures)) -> Result<()> {
+        if self.lines.is_empty() {
+            return self.each_child(|child| child.sum(visit));
+        }
+        let mut rest = self.lines;
+        while !rest.is_empty() {
+            let ((labels, figures), after) = postcard::take_from_bytes::<Line>(rest).map_err(damaged)?;
+            if labels >= self.label_count {
                 return Err(damaged("a line has no labels"));
             }
-            chain.truncate(kept);
-            chain.extend(added.as_chunks().0.iter().copied().map(u64::from_le_bytes));
-            visit(Spender(&chain), labels, figures);
+            visit(labels, figures);
             rest = after;
         }
         Ok(())
     }
+
+    fn read(&self, chain: &mut Vec<u64>, visit: &mut impl FnMut(Spender<'_>, usize, Figures)) -> Result<()> {
+        chain.push(self.id);
+        if self.is_key() {
+            self.sum(&mut |labels, figures| visit(Spender(chain), labels, figures))?;
+        }
+        self.each_child(|child| child.read(chain, visit))?;
+        chain.pop();
+        Ok(())
+    }
 }
 
+#[cold]
 fn damaged(cause: impl std::fmt::Display) -> Error {
     Error::Unavailable(format!("a page of usage is damaged: {cause}"))
-}
-
-/// A page that is being summed up.
-#[derive(Default)]
-pub(super) struct Draft {
-    labels: Vec<Labels>,
-    places: HashMap<Labels, usize>,
-    lines: BTreeMap<(Chain, usize), Figures>,
-}
-
-impl Draft {
-    pub fn add_entry(&mut self, entry: &Entry<'_>) {
-        let payer = entry.payer;
-        let labels = self.place_of(&Labels {
-            model: entry.model.clone(),
-            upstream: entry.upstream.clone(),
-            task_type: payer.task_type.clone().unwrap_or_default(),
-            agent: payer.agent.as_ref().map(|(agent, _)| agent.number()),
-        });
-        let principals = payer.nodes.iter().skip(1).map(|node| node.number());
-        let chain = principals.chain([payer.key.map_or(NO_KEY, KeyId::number)]).collect();
-        *self.lines.entry((chain, labels)).or_default() += entry.figures;
-    }
-
-    pub fn add_page(&mut self, bytes: &[u8]) -> Result<()> {
-        let page = Page::open(bytes)?;
-        let places: Vec<_> = page.labels.iter().map(|labels| self.place_of(labels)).collect();
-        page.read(|Spender(chain), labels, figures| {
-            *self.lines.entry((Chain::from_slice(chain), places[labels])).or_default() += figures;
-        })
-    }
-
-    pub fn encode(mut self) -> Vec<u8> {
-        const ENCODES: &str = "a vector has room for any page";
-        while self.lines.len() > MOST_LINES {
-            self = self.coarsened();
-        }
-        let (mut bytes, mut above) = (postcard::to_extend(&self.labels, Vec::new()).expect(ENCODES), &[][..]);
-        for ((chain, labels), figures) in &self.lines {
-            let kept = chain.iter().zip(above).take_while(|(node, other)| node == other).count();
-            let added: SmallVec<[u8; 48]> = chain[kept..].iter().flat_map(|node| node.to_le_bytes()).collect();
-            let line: StoredLine = (kept, &added, *labels, *figures);
-            (bytes, above) = (postcard::to_extend(&line, bytes).expect(ENCODES), chain);
-        }
-        bytes
-    }
-
-    /// Books the cheapest lines to their principal's parent, without key, task type or agent. No sum changes.
-    fn coarsened(self) -> Self {
-        let mut lines: Vec<_> = self.lines.into_iter().collect();
-        // Lines that are already at the top have nowhere to go, so they do not take another's turn.
-        lines.sort_by_key(|((chain, _), figures)| (chain.len() > 1, std::cmp::Reverse(figures.weight())));
-        let (mut draft, kept) = (Self::default(), MOST_LINES * 3 / 4);
-        for (rank, ((mut chain, labels), figures)) in lines.into_iter().enumerate() {
-            let mut labels = self.labels[labels].clone();
-            if rank >= kept {
-                labels = if chain.len() > 1 {
-                    Labels { task_type: "".into(), agent: None, ..labels }
-                } else {
-                    Labels::default()
-                };
-                chain.truncate(chain.len().saturating_sub(2));
-                chain.push(NO_KEY);
-            }
-            let labels = draft.place_of(&labels);
-            *draft.lines.entry((chain, labels)).or_default() += figures;
-        }
-        draft
-    }
-
-    fn place_of(&mut self, labels: &Labels) -> usize {
-        self.places.get(labels).copied().unwrap_or_else(|| {
-            self.places.insert(labels.clone(), self.labels.len());
-            self.labels.push(labels.clone());
-            self.labels.len() - 1
-        })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_crowded_page_keeps_its_sums_and_its_biggest_lines() {
-        let (mut draft, visitors) = (Draft::default(), MOST_LINES as u64 + 1);
-        let labels = draft.place_of(&Labels::default());
-        for visitor in 1..=visitors {
-            draft.lines.insert((Chain::from_slice(&[7, 100 + visitor, NO_KEY]), labels), Figures::of_refusals(visitor));
-        }
-        let (bytes, mut lines) = (draft.encode(), Vec::new());
-        let note = |spender: Spender, _, figures: Figures| lines.push((spender.0.to_vec(), figures.refusals()));
-        Page::open(&bytes).and_then(|page| page.read(note)).expect("the page reads");
-        assert!(lines.len() <= MOST_LINES && lines.iter().all(|(chain, _)| chain[0] == 7));
-        assert_eq!(lines.iter().map(|(_, refusals)| refusals).sum::<u64>(), visitors * (visitors + 1) / 2);
-        assert!(lines.contains(&(vec![7, 100 + visitors, NO_KEY], visitors)));
-    }
 }

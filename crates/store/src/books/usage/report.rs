@@ -6,7 +6,10 @@ use foldhash::HashMap;
 use outlay_core::{CallId, KeyId, ModelPattern, NodeId, Result, Span, Timestamp};
 use smol_str::SmolStr;
 
-use super::{Draft, Entry, Figures, GRAINS, Labels, Page, Spender};
+use super::{
+    Draft, Entry, Figures, GRAINS, Labels, Page,
+    survey::{Sum, Survey},
+};
 use crate::{
     Books,
     books::{
@@ -14,6 +17,9 @@ use crate::{
         totals::{self, split},
     },
 };
+
+/// The series of more principals than this are quicker to find in pages than in the totals of each.
+const MOST_SERIES_FROM_TOTALS: usize = 10;
 
 #[derive(Clone, Debug)]
 pub struct UsageFilter {
@@ -93,63 +99,11 @@ impl UsageFilter {
             && self.agent.is_none()
     }
 
-    fn admits(&self, labels: &Labels) -> bool {
+    pub(super) fn admits(&self, labels: &Labels) -> bool {
         self.task_type.as_ref().is_none_or(|name| *name == labels.task_type)
             && self.upstream.as_ref().is_none_or(|name| *name == labels.upstream)
             && self.agent.is_none_or(|agent| labels.agent == Some(agent.number()))
             && self.models.as_ref().is_none_or(|models| models.iter().any(|model| model.matches(&labels.model)))
-    }
-}
-
-/// Gives each line the number of its group: an id, or the place of a name.
-struct Sorter {
-    by: Option<Dimension>,
-    names: Vec<SmolStr>,
-    places: HashMap<SmolStr, u64>,
-}
-
-impl Sorter {
-    fn new(by: Option<Dimension>) -> Self {
-        Self { by, names: Vec::new(), places: HashMap::default() }
-    }
-
-    /// As much as labels say, which is worked out once for a page.
-    fn by_labels(&mut self, labels: &Labels) -> Option<u64> {
-        let name = match self.by? {
-            Dimension::Model => &labels.model,
-            Dimension::Upstream => &labels.upstream,
-            Dimension::TaskType => &labels.task_type,
-            _ => return labels.agent,
-        };
-        (!name.is_empty()).then(|| {
-            *self.places.entry(name.clone()).or_insert_with(|| {
-                self.names.push(name.clone());
-                self.names.len() as u64 - 1
-            })
-        })
-    }
-
-    fn by_line(&self, spender: Spender<'_>, root: NodeId, by_labels: Option<u64>) -> Option<u64> {
-        let mut principals = spender.principals();
-        let principal = match self.by? {
-            Dimension::Level(depth) if root == NodeId::INSTALLATION => principals.nth(depth - 1),
-            Dimension::Level(depth) => principals.skip_while(|node| *node != root).nth(depth),
-            Dimension::Caller => principals.next_back(),
-            Dimension::Partner => by_labels.and(principals.next()),
-            Dimension::Key => return spender.key().map(KeyId::number),
-            _ => return by_labels,
-        };
-        principal.map(NodeId::number)
-    }
-
-    fn member(&self, group: u64) -> Member {
-        match self.by {
-            Some(Dimension::Model | Dimension::Upstream | Dimension::TaskType) => {
-                Member::Name(self.names[group as usize].clone())
-            }
-            Some(Dimension::Key) => Member::Key(group.into()),
-            _ => Member::Principal(group.into()),
-        }
     }
 }
 
@@ -160,20 +114,20 @@ impl Books {
     pub fn usage(&self, question: &Question) -> Result<Report> {
         self.sql.in_snapshot(|| {
             let Question { filter, by, span, most_groups, .. } = question;
-            let mut sorter = Sorter::new(by.filter(|by| *by != Dimension::Task));
+            let mut survey = Survey::new(filter, by.filter(|by| *by != Dimension::Task));
             let end = if question.is_open_ended { span.end.ceil(GRAINS[GRAINS.len() - 1]) } else { span.end };
             let (mut report, mut sums) = (Report::default(), HashMap::<u64, Figures>::default());
-            self.scan_usage(filter, &mut sorter, (Span { end, ..*span }, None), |_, group, figures| {
-                report.total += figures;
-                group.into_iter().for_each(|group| *sums.entry(group).or_default() += figures);
+            self.scan_usage(&mut survey, (Span { end, ..*span }, None), |_, sum, figures| match sum {
+                Sum::Total => report.total += figures,
+                Sum::Group(group) => *sums.entry(group).or_default() += figures,
             })?;
             let mut ranked: Vec<_> = sums.iter().map(|(group, figures)| (Reverse(figures.weight()), *group)).collect();
             ranked.sort_unstable();
             let chosen: Vec<_> = ranked.into_iter().take(*most_groups).map(|(_, group)| group).collect();
-            let group = |group: &u64| Group { member: sorter.member(*group), figures: sums[group], series: Vec::new() };
+            let group = |group: &u64| Group { member: survey.member(*group), figures: sums[group], series: Vec::new() };
             report.groups = chosen.iter().map(group).collect();
             if let Some(interval) = question.interval {
-                self.add_series(question, interval, &mut sorter, &chosen, &mut report)?;
+                self.add_series(question, interval, &mut survey, &chosen, &mut report)?;
             }
             if *by == Some(Dimension::Task) {
                 (report.groups, report.omits_old_tasks) = self.dearest_tasks(filter, *span, *most_groups)?;
@@ -189,17 +143,20 @@ impl Books {
         &self,
         Question { filter, span, .. }: &Question,
         interval: Duration,
-        sorter: &mut Sorter,
+        survey: &mut Survey<'_>,
         chosen: &[u64],
         report: &mut Report,
     ) -> Result<()> {
         let index = |time: Timestamp| (time.since(span.start).as_secs() / interval.as_secs()) as usize;
         let (empty, reach) = (vec![Figures::default(); index(span.end)], (*span, Some(interval)));
-        if filter.is_plain() && matches!(sorter.by, Some(Dimension::Level(_))) {
+        if filter.is_plain()
+            && matches!(survey.by, Some(Dimension::Level(_)))
+            && chosen.len() <= MOST_SERIES_FROM_TOTALS
+        {
             let series_of = |node| {
                 let (mut series, filter) = (empty.clone(), UsageFilter { node, ..filter.clone() });
                 let add = |time, _, figures| series[index(time)] += figures;
-                self.scan_usage(&filter, &mut Sorter::new(None), reach, add).map(|()| series)
+                self.scan_usage(&mut Survey::new(&filter, None), reach, add).map(|()| series)
             };
             report.series = series_of(filter.node)?;
             for (group, node) in report.groups.iter_mut().zip(chosen) {
@@ -216,46 +173,32 @@ impl Books {
         report.series.clone_from(&empty);
         report.groups.iter_mut().for_each(|group| group.series.clone_from(&empty));
         let places: HashMap<_, _> = chosen.iter().zip(0_usize..).collect();
-        self.scan_usage(filter, sorter, reach, |time, group, figures| {
-            report.series[index(time)] += figures;
-            if let Some(place) = group.and_then(|group| places.get(&group)) {
-                report.groups[*place].series[index(time)] += figures;
-            }
+        survey.keep_to(chosen);
+        self.scan_usage(survey, reach, |time, sum, figures| match sum {
+            Sum::Total => report.series[index(time)] += figures,
+            Sum::Group(group) => report.groups[places[&group]].series[index(time)] += figures,
         })
     }
 
-    /// Shows figures that add up to what the filter admits, each with its start and its group.
+    /// Shows figures that add up to what the filter admits, and to each group, with their start.
     fn scan_usage(
         &self,
-        filter: &UsageFilter,
-        sorter: &mut Sorter,
+        survey: &mut Survey<'_>,
         (span, grain): Reach,
-        mut visit: impl FnMut(Timestamp, Option<u64>, Figures),
+        mut visit: impl FnMut(Timestamp, Sum, Figures),
     ) -> Result<()> {
+        let filter = survey.filter;
         let parts = |grains| grain.map_or_else(|| split(span, grains), |grain| vec![(grain, span)]);
-        if filter.is_plain() && matches!(sorter.by, None | Some(Dimension::Model)) {
+        if filter.is_plain() && matches!(survey.by, None | Some(Dimension::Model)) {
             for (grain, part) in parts(&totals::GRAINS) {
                 for (start, model, figures) in self.series(filter.node, grain, part)? {
-                    let labels = Labels { model, ..Labels::default() };
-                    if filter.admits(&labels) {
-                        visit(start, sorter.by_labels(&labels), figures);
-                    }
+                    survey.sums_of(&Labels { model, ..Labels::default() }).for_each(|sum| visit(start, sum, figures));
                 }
             }
             return Ok(());
         }
-        let mut read = |start, bytes: &[u8]| {
-            let page = Page::open(bytes)?;
-            let sorted: Vec<_> =
-                page.labels.iter().map(|labels| filter.admits(labels).then(|| sorter.by_labels(labels))).collect();
-            page.read(|spender, labels, figures| {
-                let is_admitted =
-                    || spender.is_below(filter.node) && filter.key.is_none_or(|key| spender.key() == Some(key));
-                if let Some(by_labels) = sorted[labels].filter(|_| is_admitted()) {
-                    visit(start, sorter.by_line(spender, filter.node, by_labels), figures);
-                }
-            })
-        };
+        let mut read =
+            |start, bytes: &[u8]| survey.read(&Page::open(bytes)?, |sum, figures| visit(start, sum, figures));
         match filter.task {
             Some(task) => {
                 self.pages_of_task(task, span)?.into_iter().try_for_each(|(start, page)| read(start, &page.encode()))
