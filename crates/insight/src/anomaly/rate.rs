@@ -180,7 +180,8 @@ impl Rate {
     pub fn bar_at(&self, scale: &Scale, time: Timestamp, siblings: Option<&Levels>) -> Option<Bar> {
         let levels = [Some(&self.levels), siblings].into_iter().flatten().find(|them| them.count() >= WARM_UP_STEPS)?;
         let (busy, season) = (scale.busy_level(levels), self.rhythm.season_at(time));
-        let usual = season.usual.filter(|_| scale.is_slow && self.rhythm.is_regular(time, busy / ROOM_IN_QUIET_HOURS));
+        let keeps_hours = || self.rhythm.is_regular(time, busy / ROOM_IN_QUIET_HOURS, busy / 2.0);
+        let usual = season.usual.filter(|_| scale.is_slow && keeps_hours());
         let in_quiet_hours = usual.map_or(f64::MAX, |usual| (usual * ROOM_IN_QUIET_HOURS).max(busy / 2.0));
         let least = (season.recurring * ROOM_ABOVE_RECURRING).max(scale.trivial_usd);
         let in_busy_hours = (busy * scale.multiple).max(least);

@@ -16,6 +16,8 @@ const HOURS_KEPT: usize = 14 * 24 + 2;
 const REPEATS: usize = 3;
 /// A weekday that was this many times quieter than the others, two weeks running, has a rhythm of its own.
 const DAY_OFF: f64 = 4.0;
+/// A shorter lull can fall on the same hour of two weeks by chance.
+const HOURS_AROUND_A_DAY_OFF: i64 = 4;
 const MOST_BURSTS: usize = 8;
 const BURSTS_KEPT_FOR: Duration = DAY.saturating_mul(7);
 /// Bursts are alike when their levels are within this ratio.
@@ -55,18 +57,39 @@ impl Rhythm {
         self.peaks[index] = self.peaks[index].max(Level::of(sustained));
     }
 
-    /// Whether `level` has recurred at any hour of the last three days. A principal that works at odd times, or has
-    /// been away, has no hours that are quieter than others.
-    pub fn is_regular(&self, time: Timestamp, level: f64) -> bool {
-        (0..72).step_by(3).any(|hours| self.season_at(time - HOUR * hours).recurring >= level)
+    /// Whether `active` has recurred at some hour of the last three days, and `busy` has seldom come at an odd one. A
+    /// principal that works at odd times, or has been away, has no hours that are quieter than others.
+    pub fn is_regular(&self, time: Timestamp, active: f64, busy: f64) -> bool {
+        (0..72).step_by(3).any(|hours| self.season_at(time - HOUR * hours).recurring >= active)
+            && self.days_with_odd_hours(Level::of(active), Level::of(busy)) < REPEATS
+    }
+
+    /// An hour is odd if it was busy, while neither most days nor the same weekday were active around then.
+    fn days_with_odd_hours(&self, active: Level, busy: Level) -> usize {
+        let (mut is_near_activity, mut active_days) = ([false; HOURS_KEPT + 1], [0; 24]);
+        for (hour, _) in self.peaks.iter().enumerate().filter(|(_, peak)| **peak >= active) {
+            is_near_activity[hour.saturating_sub(1)..=hour + 1].fill(true);
+        }
+        for day in is_near_activity.chunks(24) {
+            active_days.iter_mut().zip(day).for_each(|(days, is_active)| *days += usize::from(*is_active));
+        }
+        let is_odd = |hour: usize| {
+            let weeks = [hour.wrapping_sub(7 * 24), hour + 7 * 24];
+            2 * active_days[hour % 24] <= (self.peaks.len() - hour % 24).div_ceil(24)
+                && !weeks.iter().any(|hour| is_near_activity.get(*hour) == Some(&true))
+        };
+        let odd_hours = self.peaks.iter().enumerate().filter(|(hour, peak)| **peak >= busy && is_odd(*hour));
+        odd_hours.fold(0_u32, |days, (hour, _)| days | 1 << (hour / 24)).count_ones() as usize
     }
 
     pub fn season_at(&self, time: Timestamp) -> Season {
         let age = hour_of(time) - self.first_hour;
         let days = if self.peaks.is_empty() { 0 } else { (age + 1) / 24 };
         let peak = |hour: i64| usize::try_from(hour).ok().and_then(|hour| self.peaks.get(hour)).copied();
-        let days_ago =
-            |days: i64| (-1..=1).filter_map(|near| peak(age - 24 * days + near)).max().unwrap_or_default().value();
+        let around = |days: i64, hours: i64| {
+            (-hours..=hours).filter_map(|near| peak(age - 24 * days + near)).max().unwrap_or_default().value()
+        };
+        let days_ago = |days| around(days, 1);
 
         let ranked = |first: i64, last: i64| {
             let mut peaks: SmallVec<[f64; 7]> = (first..=last.min(days)).map(days_ago).collect();
@@ -82,7 +105,8 @@ impl Rhythm {
             return Season { recurring: each_day.max(last_week), usual: (daily.len() >= REPEATS).then(|| daily[0]) };
         }
         let (each_week, either_week) = (last_week.min(days_ago(14)), last_week.max(days_ago(14)));
-        if either_week * DAY_OFF < each_day.min(repeated(&ranked(8, 13))) {
+        let [last_off, earlier_off] = [7, 14].map(|days| around(days, HOURS_AROUND_A_DAY_OFF));
+        if last_off.max(earlier_off) * DAY_OFF < each_day.min(repeated(&ranked(8, 13))) {
             return Season { recurring: each_week, usual: Some(either_week) };
         }
         Season { recurring: each_day.max(each_week), usual: Some(either_week.max(daily[daily.len() / 2])) }

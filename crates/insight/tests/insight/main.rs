@@ -2,6 +2,7 @@
 
 mod actions;
 mod advice;
+mod bursts;
 mod rate;
 mod sheets;
 mod traffic;

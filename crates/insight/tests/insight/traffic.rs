@@ -39,13 +39,27 @@ pub struct Traffic {
 
 impl Traffic {
     pub fn new() -> Self {
-        Self { random: fastrand::Rng::with_seed(7), calls: Vec::new() }
+        Self::seeded(7)
+    }
+
+    pub fn seeded(seed: u64) -> Self {
+        Self { random: fastrand::Rng::with_seed(seed), calls: Vec::new() }
     }
 
     /// A call every `gap` seconds, each within 30% of `dollars`.
     pub fn steady(mut self, principal: &str, seconds: Range<i64>, gap: usize, dollars: f64) -> Self {
         for time in seconds.step_by(gap) {
             self.calls.push((time, path(principal), usd(dollars * (0.7 + 0.6 * self.random.f64())), None));
+        }
+        self
+    }
+
+    /// `count` bursts at random times, each of 10 to 50 minutes and at its own pace, of about a call a minute.
+    pub fn bursts(mut self, principal: &str, seconds: Range<i64>, count: i64, dollars: f64) -> Self {
+        for _ in 0..count {
+            let (start, minutes, gap) =
+                (self.random.i64(seconds.clone()), self.random.i64(10..=50), self.random.usize(40..=80));
+            self = self.steady(principal, start..start + minutes * MINUTE, gap, dollars);
         }
         self
     }
