@@ -132,14 +132,10 @@ impl Tx<'_> {
     }
 
     pub(super) fn load_account(&mut self, node: NodeId) -> Result<&mut Account> {
-        if self.ledger.accounts.get(&node).is_none() {
-            let account = match self.archive.record(&Account::key_of(node))? {
-                Some(row) => decode(&row.value)?,
-                None => Account::new(node),
-            };
-            self.ledger.accounts.load(node, account);
-        }
-        Ok(self.ledger.accounts.touch(&node).expect(LOADED))
+        self.ledger.accounts.touch_or_load(node, || match self.archive.record(&Account::key_of(node))? {
+            Some(row) => decode(&row.value),
+            None => Ok(Account::new(node)),
+        })
     }
 
     pub(super) fn account(&self, node: NodeId) -> &Account {

@@ -133,11 +133,9 @@ impl Tx<'_> {
     pub(super) fn tell_thresholds(&mut self, call: &Occasion<'_>) {
         let now = self.now();
         for &node in &call.payer.nodes {
-            for index in 0..self.account(node).counters.len() {
-                let counter = &self.account(node).counters[index];
-                if counter.alarm.news(counter.all_spent(), now).is_none() {
-                    continue;
-                }
+            let has_news = |(_, counter): &(_, &Counter)| counter.alarm.news(counter.all_spent(), now).is_some();
+            let crossed = self.account(node).counters.iter().enumerate().filter(has_news);
+            for index in crossed.map(|(index, _)| index).collect::<Vec<_>>() {
                 // The call may have been admitted in a window that is over.
                 let counter = &mut self.edit_account(node).counters[index];
                 let spent = if counter.advance(now) { counter.balance().0 } else { 0 };

@@ -44,4 +44,14 @@ impl Batch {
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
+
+    pub(super) fn clear(&mut self) {
+        let Self { head: _, records, opened, receipts, refusals, events, cut_off } = self;
+        records.clear();
+        opened.clear();
+        receipts.clear();
+        refusals.clear();
+        events.clear();
+        cut_off.clear();
+    }
 }

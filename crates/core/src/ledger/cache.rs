@@ -1,6 +1,9 @@
 //! The part of the state that is in memory. An entry that the archive lacks is never dropped.
 
-use std::hash::Hash;
+use std::{
+    collections::hash_map::Entry::{Occupied, Vacant},
+    hash::Hash,
+};
 
 use foldhash::HashMap;
 
@@ -32,6 +35,16 @@ impl<K: Hash + Eq, V> Cache<K, V> {
         let entry = self.0.get_mut(key)?;
         entry.used = true;
         Some(&mut entry.value)
+    }
+
+    /// The same, for an entry that may have to be fetched first.
+    pub fn touch_or_load<E>(&mut self, key: K, fetch: impl FnOnce() -> Result<V, E>) -> Result<&mut V, E> {
+        let entry = match self.0.entry(key) {
+            Occupied(place) => place.into_mut(),
+            Vacant(place) => place.insert(Entry { value: fetch()?, changed_in: 0, used: true }),
+        };
+        entry.used = true;
+        Ok(&mut entry.value)
     }
 
     pub fn load(&mut self, key: K, value: V) {

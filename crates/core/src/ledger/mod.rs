@@ -150,6 +150,11 @@ impl Ledger {
         Some(batch)
     }
 
+    /// For a ledger that is never stored: drops the pending entries, and keeps the state that they led to.
+    pub fn drop_entries(&mut self) {
+        self.pending.clear();
+    }
+
     /// Notes that the archive has every batch up to `sequence`.
     pub fn note_archived(&mut self, sequence: u64) {
         self.archived = self.archived.max(sequence);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::json;
+use smallvec::SmallVec;
 
 use super::{Surcharge, Tx, alarm::Occasion};
 use crate::{
@@ -129,15 +130,16 @@ impl Tx<'_> {
     /// Puts the receipt's latest charge on every account that the call drew on.
     fn book(&mut self, receipt: Receipt) -> Result<()> {
         let call = &receipt.call;
-        for node in call.payer.accounts() {
-            self.load_account(node)?;
-        }
-        let (cost, replaced) = (&receipt.outcome().cost, receipt.replaced().map(|outcome| &outcome.cost));
+        let mut accounts = SmallVec::<[_; 8]>::new();
         for node in call.payer.accounts() {
             // A late correction must not bring back the account of a node that has been forgotten.
             if self.has_called(node)? {
-                self.edit_account(node).charge(call, replaced, cost);
+                accounts.push(node);
             }
+        }
+        let (cost, replaced) = (&receipt.outcome().cost, receipt.replaced().map(|outcome| &outcome.cost));
+        for node in accounts {
+            self.edit_account(node).charge(call, replaced, cost);
         }
         self.note_client_done(call)?;
         let occasion =

@@ -44,11 +44,13 @@ struct Row {
 struct Names<T> {
     places: HashMap<SmolStr, u32>,
     values: Vec<T>,
+    /// The place of the empty value, which a column that is missing has in every row.
+    blank: Option<u32>,
 }
 
 impl<T> Names<T> {
     fn new() -> Self {
-        Self { places: HashMap::default(), values: Vec::new() }
+        Self { places: HashMap::default(), values: Vec::new(), blank: None }
     }
 
     fn place_of(
@@ -58,14 +60,15 @@ impl<T> Names<T> {
         parse: fn(&str) -> Result<T, String>,
     ) -> Result<u32, SheetError> {
         let text = sheet.text(column)?;
-        if let Some(place) = self.places.get(&*text) {
-            return Ok(*place);
+        if let Some(place) = if text.is_empty() { self.blank } else { self.places.get(&*text).copied() } {
+            return Ok(place);
         }
         if self.values.len() == MOST_NAMES {
             return Err(sheet.fault(column, &format!("is one more than the {MOST_NAMES} names that a column may have")));
         }
         self.values.push(parse(&text).map_err(|problem| sheet.problem(problem))?);
-        Ok(*self.places.entry(text.into()).or_insert(self.values.len() as u32 - 1))
+        let place = self.values.len() as u32 - 1;
+        Ok(*if text.is_empty() { self.blank.insert(place) } else { self.places.entry(text.into()).or_insert(place) })
     }
 
     fn at(&self, place: u32) -> &T {

@@ -140,7 +140,7 @@ impl Replay {
     }
 
     fn admit(&mut self, past: &PastCall<'_>) -> Result<Option<Arc<Call>>> {
-        let (now, caller) = (past.admitted_at, Arc::clone(self.stage.caller(past.principal)?));
+        let (now, caller) = (past.admitted_at, self.stage.caller(past.principal)?);
         let name = past.task.filter(|_| caller.has_tasks()).map(|(id, task_type)| TaskName {
             session: format_smolstr!("{id:x}"),
             task_type: (!task_type.is_empty()).then(|| task_type.into()),

@@ -9,8 +9,6 @@ use outlay_core::{
     ledger::{Archive, Head, Ledger, RecordKey, Row, Totals, Tx},
 };
 
-/// Sealing drops the receipts so far, and costs a little for each account that has changed.
-const TRANSACTIONS_PER_BATCH: u32 = 4096;
 const MOST_CALLERS: usize = 65_536;
 
 /// The ledger is never told to forget, and has every limit from the start, so it needs nothing from an archive.
@@ -32,7 +30,6 @@ impl Archive for NoArchive {
 
 pub(super) struct Stage {
     ledger: Ledger,
-    unsealed: u32,
     callers: HashMap<PrincipalPath, Arc<Caller>>,
     /// The version of the directory that `callers` were read from.
     generation: u64,
@@ -40,18 +37,13 @@ pub(super) struct Stage {
 
 impl Default for Stage {
     fn default() -> Self {
-        Self { ledger: Ledger::new(Head::default(), []), unsealed: 0, callers: HashMap::default(), generation: 0 }
+        Self { ledger: Ledger::new(Head::default(), []), callers: HashMap::default(), generation: 0 }
     }
 }
 
 impl Stage {
     pub fn transact<T>(&mut self, now: Timestamp, work: impl FnOnce(&mut Tx<'_>) -> Result<T>) -> Result<T> {
-        self.unsealed += 1;
-        if self.unsealed == TRANSACTIONS_PER_BATCH {
-            self.unsealed = 0;
-            self.ledger.seal();
-            self.ledger.note_archived(self.ledger.head().sequence);
-        }
+        self.ledger.drop_entries();
         self.ledger.transact(&NoArchive, now, work)
     }
 
@@ -67,16 +59,18 @@ impl Stage {
         })
     }
 
-    pub fn caller(&mut self, path: &PrincipalPath) -> Result<&Arc<Caller>> {
+    pub fn caller(&mut self, path: &PrincipalPath) -> Result<Arc<Caller>> {
         let generation = self.ledger.head().generation;
         if std::mem::replace(&mut self.generation, generation) != generation || self.callers.len() > MOST_CALLERS {
             self.callers.clear();
         }
-        if !self.callers.contains_key(path) {
-            let chain = self.transact(Timestamp::MIN, |tx| make(tx, path).and_then(|()| tx.chain_at(path)))?;
-            self.callers.insert(path.clone(), Arc::new(Caller::new(chain)));
+        if let Some(caller) = self.callers.get(path) {
+            return Ok(Arc::clone(caller));
         }
-        Ok(&self.callers[path])
+        let chain = self.transact(Timestamp::MIN, |tx| make(tx, path).and_then(|()| tx.chain_at(path)))?;
+        let caller = Arc::new(Caller::new(chain));
+        self.callers.insert(path.clone(), Arc::clone(&caller));
+        Ok(caller)
     }
 }
 
