@@ -19,6 +19,8 @@ class Case:
     connections: int = CONNECTIONS
     # Whether the body has `NUMBER____`, for the load to make each call differ, so that none is a retry.
     varies: bool = False
+    # Calls of the same wire format that take turns with the first.
+    others: tuple[Call, ...] = ()
 
     @property
     def headers(self) -> list[str]:

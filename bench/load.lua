@@ -1,10 +1,20 @@
--- For wrk: posts a file. The arguments are its name; the time of the last request, or 0; the mean pause between
--- requests in milliseconds; and 1 if each request is to have a number of its own in place of NUMBER____.
+-- For wrk: posts the lines of a file in turn, each a path and a body. The arguments are its name; the time of the last
+-- request, or 0; the mean pause between requests in milliseconds; and 1 if each request is to have a number of its own
+-- in place of NUMBER____.
 
 function init(arguments)
-    local body = io.open(arguments[1], "rb"):read("*a")
+    local requests, turn = {}, 0
+    for line in io.lines(arguments[1]) do
+        wrk.method, wrk.path, wrk.body = "POST", line:match("^(%S+) (.*)$")
+        table.insert(requests, wrk.format())
+    end
+    if #requests > 1 then
+        request = function()
+            turn = turn % #requests + 1
+            return requests[turn]
+        end
+    end
     local deadline, pause = tonumber(arguments[2]), tonumber(arguments[3])
-    wrk.method, wrk.body = "POST", body
     if deadline > 0 then
         local an_hour = 3600 * 1000
         delay = function() return os.time() < deadline and 0 or an_hour end

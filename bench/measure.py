@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from os import sysconf
 from pathlib import Path
 
-from bench.cases import Case
+from bench.cases import Case, encoded
 from bench.targets import Target
 from harness import Simulator, wait_until
 
@@ -42,13 +42,22 @@ def family(pid: int | None) -> dict[int, list[str]]:
 
 def processor_seconds(pid: int | None) -> float:
     """User and system time of a process and its descendants, over all their threads, ended ones too."""
-    return sum(int(ticks) for status in family(pid).values() for ticks in status[11:15]) / sysconf("SC_CLK_TCK")
+    members = family(pid)
+    reaped = sum(int(ticks) for status in members.values() for ticks in status[13:15]) / sysconf("SC_CLK_TCK")
+    # Linux's id for the CPU clock of a process, which counts nanoseconds where its status counts hundredths.
+    return reaped + sum(time.clock_gettime(~member << 3 | 2) for member in members)
 
 
 def memory_mib(pid: int | None, kind: str = "VmRSS") -> float:
     """`RssAnon` leaves out the pages of files, which the system takes back when it needs them."""
     statuses = "".join(Path(f"/proc/{member}/status").read_text() for member in family(pid))
     return sum(map(int, re.findall(rf"{kind}:\s+(\d+) kB", statuses))) / 1024
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
 
 
 def microseconds_each(target: Target, work: Callable[[], int]) -> float:
@@ -80,9 +89,10 @@ def send_load(
     for header in (f"authorization: Bearer {target.key}", "content-type: application/json", *case.headers):
         command += ["--header", header]
     deadline = math.ceil(time.time()) + seconds if case.tail_seconds else 0
-    with tempfile.NamedTemporaryFile() as body:
-        Path(body.name).write_bytes(case.body)
-        command += [target.url + case.call.path, "--", body.name, str(deadline), str(pause_ms), str(int(case.varies))]
+    with tempfile.NamedTemporaryFile() as file:
+        lines = (f"{request.path} ".encode() + encoded(request) for request in (case.call, *case.others))
+        Path(file.name).write_bytes(b"\n".join(lines))
+        command += [target.url, "--", file.name, str(deadline), str(pause_ms), str(int(case.varies))]
         report = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     load = Load(**json.loads(report.splitlines()[-1]))
     if load.failed or not load.answered or load.refused != (load.answered if refused else 0):

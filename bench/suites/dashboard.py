@@ -1,19 +1,14 @@
 """How long the dashboard's pages take in Chromium until all their data is drawn, with few principals and with many."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from functools import partial
 
 from playwright.sync_api import Page
 
 from bench.rig import Figures, Rig, on_cores, print_row, spread
+from bench.seeded import small_and_large
 from harness import Gateway
 from harness.browser import browser_page
-from harness.history import seed_history
 
-FEW = 10
-RECEIPTS = 200_000
-DAYS = 8
 PLACES = ["", "?range=30d", "principals", "principals/acme", "principals/acme?tab=policy", "tasks", "calls", "events"]
 PLACES += ["recommendations", "exposure"]
 NOWHERE = "nowhere"
@@ -34,30 +29,15 @@ FOLLOW_LINK = """async (place) => {
 
 
 def run(rig: Rig) -> None:
-    sizes = (FEW, rig.options.principals)
     # The browser and the gateway share all the cores, as they do on a laptop.
-    with on_cores(set(rig.cores)), ExitStack() as running:
-        gateways = [running.enter_context(seeded(rig, agents)) for agents in sizes]
-        page = running.enter_context(browser_page())
+    with on_cores(set(rig.cores)), small_and_large(rig) as gateways, browser_page() as page:
         page.add_init_script(STOPWATCH)
         loads = {"The overview, on a first visit": first_visit, "The overview, reloaded": partial(reload, place="")}
         loads["Recommendations, reloaded"] = partial(reload, place="recommendations")
         loads |= {f"A link to #/{place}": partial(follow_link, place=place) for place in PLACES}
-        print_row(f"In ms, with {RECEIPTS:,} receipts over {DAYS} days", *(f"{agents:,} agents" for agents in sizes))
         for title, load in loads.items():
             figures: Figures = rig.interleave({gateway.url: partial(load, page, gateway) for gateway in gateways})
             print_row(f"  {title}", *(spread(runs, 0) for runs in figures.values()))
-
-
-@contextmanager
-def seeded(rig: Rig, agents: int) -> Iterator[Gateway]:
-    store = rig.new_folder()
-    seed_history(store, RECEIPTS, agents, DAYS)
-    gateway = Gateway(rig.new_folder(), rig.provider.url, f'store = "{store}"')
-    try:
-        yield gateway.start()
-    finally:
-        gateway.kill()
 
 
 def first_visit(page: Page, gateway: Gateway) -> float:

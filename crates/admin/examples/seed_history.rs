@@ -1,7 +1,8 @@
 //! Fills a new store with past calls and the baselines that they lead to, for tests and benchmarks.
 //!
 //! `seed_history STORE CALLS AGENTS DAYS` spreads the calls over `acme/team-N/agent-N` up to now. They pass through
-//! the real ledger, and each costs 0.01 to 0.1 of a cent under a hold of one cent.
+//! the real ledger, and each costs 0.01 to 0.1 of a cent under a hold of one cent. Each agent has a key,
+//! every fourth team uses another upstream, and every fortieth agent opens a task for each call.
 
 use std::{
     error::Error,
@@ -11,10 +12,11 @@ use std::{
 
 use outlay_core::{
     Amounts, DAY, Line, Outcome, Policy, PrincipalPath, Target, Timestamp, Usd,
-    directory::Caller,
+    directory::SecretHash,
     ledger::{Ask, Quote, Tx, Verdict},
+    task::TaskRequest,
 };
-use outlay_insight::anomaly::{Detectors, Spend};
+use outlay_insight::anomaly::{Detectors, Spend, task_of};
 use outlay_store::{Backdater, Database, Postgres, Sqlite};
 
 const MOST_CALLS_PER_BATCH: u32 = 20_000;
@@ -22,6 +24,11 @@ const MOST_CALLS_PER_BATCH: u32 = 20_000;
 const FEWEST_BATCHES: u32 = 8;
 const AGENTS_PER_TEAM: usize = 10;
 const MODELS: [&str; 3] = ["gpt-4o", "gpt-4o-mini", "gpt-4.1"];
+const UPSTREAMS: [&str; 4] = ["openai", "openai", "openai", "azure"];
+const AGENTS_PER_TASK_USER: usize = 40;
+const TASK_TYPES: [&str; 4] = ["triage", "review", "research", "summary"];
+/// No credential has this hash, so the past's keys and tasks open nothing.
+const NO_SECRET: SecretHash = SecretHash([0; 32]);
 const POLICY: &str =
     r#"{"limits": [{"usd": "1000000", "per": "month"}, {"usd": "1", "per": "day", "mode": "observe"}]}"#;
 
@@ -54,11 +61,28 @@ impl Seeder {
         Ok(self.0.transact(now, work)?)
     }
 
-    fn principal(&mut self, now: Timestamp, path: &str, policy: Policy) -> Result<Ask> {
-        let path: PrincipalPath = path.parse()?;
-        let chain = self.transact(now, |tx| tx.set_policy(&path, policy).and_then(|_| tx.chain_at(&path)))?;
-        let target = Target { upstream: "openai".into(), route: "chat".into(), ..Target::default() };
-        Ok(Ask { caller: Arc::new(Caller::new(chain)), target, quote: Arc::new(OneCent), conduct: Default::default() })
+    fn principal(&mut self, now: Timestamp, path: &str, policy: Policy) -> Result<PrincipalPath> {
+        let path = path.parse()?;
+        self.transact(now, |tx| tx.set_policy(&path, policy))?;
+        Ok(path)
+    }
+
+    fn agent(&mut self, now: Timestamp, number: usize) -> Result<Ask> {
+        let team = number / AGENTS_PER_TEAM;
+        self.principal(now, &format!("acme/team-{team}"), Policy::default())?;
+        let path = self.principal(now, &format!("acme/team-{team}/agent-{number}"), Policy::default())?;
+        let key = self.transact(now, |tx| tx.add_key(&path, NO_SECRET, None, None))?;
+        let caller = Arc::new(self.transact(now, |tx| tx.authenticate(key.id, NO_SECRET))??);
+        let upstream = UPSTREAMS[team % UPSTREAMS.len()].into();
+        let target = Target { upstream, route: "chat".into(), ..Target::default() };
+        Ok(Ask { caller, target, quote: Arc::new(OneCent), conduct: Default::default() })
+    }
+
+    fn within_task(&mut self, now: Timestamp, ask: Ask, task_type: &str) -> Result<Ask> {
+        let request = TaskRequest { task_type: Some(task_type.into()), ..TaskRequest::default() };
+        let minted = self.transact(now, |tx| tx.mint_task(&ask.caller, request, NO_SECRET))?;
+        let task = minted.map_err(|refusal| refusal.message)?;
+        Ok(Ask { caller: Arc::new(self.transact(now, |tx| tx.authenticate_task(task.id, NO_SECRET))??), ..ask })
     }
 
     fn call(&mut self, now: Timestamp, ask: &Ask, output_tokens: u64) -> Result<Usd> {
@@ -87,18 +111,17 @@ fn main() -> Result<()> {
     let end = Timestamp::from(SystemTime::now());
     let start = end - length;
     seeder.principal(start, "acme", serde_json::from_str(POLICY)?)?;
-    let mut asks = Vec::new();
-    for agent in 0..agents {
-        let team = format!("acme/team-{}", agent / AGENTS_PER_TEAM);
-        seeder.principal(start, &team, Policy::default())?;
-        asks.push(seeder.principal(start, &format!("{team}/agent-{agent}"), Policy::default())?);
-    }
+    let asks = (0..agents).map(|number| seeder.agent(start, number)).collect::<Result<Vec<_>>>()?;
     let (mut detectors, mut random) = (Detectors::default(), fastrand::Rng::with_seed(1));
     for number in 0..calls {
-        let (time, ask) = (start + length / calls * number, &mut asks[random.usize(..agents)]);
+        let (time, agent) = (start + length / calls * number, random.usize(..agents));
+        let mut ask = asks[agent].clone();
+        if (agent + 1).is_multiple_of(AGENTS_PER_TASK_USER) {
+            ask = seeder.within_task(time, ask, TASK_TYPES[random.usize(..TASK_TYPES.len())])?;
+        }
         ask.target.model = MODELS[number as usize % MODELS.len()].into();
-        let usd = seeder.call(time, ask, random.u64(10..=100))?;
-        detectors.observe(Spend { time, payer: &ask.caller.payer, usd, task: None });
+        let usd = seeder.call(time, &ask, random.u64(10..=100))?;
+        detectors.observe(Spend { time, payer: &ask.caller.payer, usd, task: task_of(&ask.caller.payer) });
         if number % (calls / FEWEST_BATCHES).clamp(1, MOST_CALLS_PER_BATCH) == 0 {
             let started = Instant::now();
             seeder.0.commit()?;
