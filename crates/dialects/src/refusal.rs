@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue, Response, StatusCode, header};
 
-use crate::{Dialect, Framing, chat, gemini, messages, responses};
+use crate::{Dialect, chat, gemini, messages};
 
 /// Past a minute, some clients give up, some retry early and some sleep for days.
 const MAX_RETRY_SECONDS: u64 = 59;
@@ -53,20 +53,6 @@ impl Refusal<'_> {
             headers.insert(SHOULD_RETRY, HeaderValue::from_static("false"));
         }
         response
-    }
-
-    /// The event that ends a stream with this error. Send it between events, then abort the connection: most clients
-    /// take a clean close for a whole answer.
-    pub fn render_event(&self, dialect: Dialect, framing: Framing) -> Bytes {
-        let (name, data) = match dialect {
-            Dialect::Responses => ("event: error\n", responses::error::event(self)),
-            Dialect::Messages => ("event: error\n", self.envelope(dialect)),
-            Dialect::Chat | Dialect::Embeddings | Dialect::Gemini => ("", self.envelope(dialect)),
-        };
-        Bytes::from(match framing {
-            Framing::Events => format!("{name}data: {data}\n\n"),
-            Framing::Json => format!(",{data}]"),
-        })
     }
 
     fn envelope(&self, dialect: Dialect) -> String {

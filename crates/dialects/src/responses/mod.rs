@@ -1,7 +1,6 @@
 //! OpenAI's Responses.
 
 mod edit;
-pub(crate) mod error;
 mod inspect;
 pub(crate) mod meter;
 

@@ -3,11 +3,9 @@
 use std::time::Duration;
 
 use http::StatusCode;
-use outlay_dialects::{Dialect, Ending, Failure, Framing, Refusal, RefusalKind};
+use outlay_dialects::{Dialect, Failure, Refusal, RefusalKind};
 use outlay_pricing::{Billed, Provider};
 use serde_json::Value;
-
-use crate::meter;
 
 const MESSAGE: &str = "the \"daily\" limit\nis spent";
 
@@ -60,13 +58,5 @@ fn a_passing_refusal_asks_for_a_wait_under_a_minute() {
         assert!(!reply.headers().contains_key("x-should-retry"));
         let body: Value = serde_json::from_slice(reply.body()).unwrap();
         assert_eq!(body["error"]["details"][0]["retryDelay"], format!("{seconds}s"));
-    }
-}
-
-#[test]
-fn a_mid_stream_refusal_reads_as_the_dialects_error_event() {
-    for dialect in [Dialect::Chat, Dialect::Responses, Dialect::Messages, Dialect::Gemini] {
-        let event = refusal(RefusalKind::Final).render_event(dialect, Framing::Events);
-        assert_eq!(meter(dialect, Framing::Events, false, [&event[..]]).1.ending, Ending::ProviderError);
     }
 }
