@@ -2,24 +2,23 @@
 //! as long over one as a look-up does.
 
 use std::{
-    hash::{BuildHasher, Hasher},
+    hash::{BuildHasher, Hasher, RandomState},
     iter,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
-
-use foldhash::quality::RandomState;
 
 use super::Tokenizer;
 
 /// They take 4 MB.
 const SLOTS: usize = 1 << 19;
-/// A slot is a word's hash, with its count in these bits.
+/// A slot is a word's tag, with its count in these bits.
 const COUNT_BITS: u64 = 0xff;
 
 #[derive(Debug)]
 pub(super) struct WordCounts {
     tokenizer: Tokenizer,
     hasher: RandomState,
+    placer: foldhash::quality::RandomState,
     /// A word has one place, and takes it from whichever was there.
     slots: Box<[AtomicU64]>,
 }
@@ -27,7 +26,7 @@ pub(super) struct WordCounts {
 impl WordCounts {
     pub fn new(tokenizer: Tokenizer) -> Self {
         let slots = iter::repeat_with(AtomicU64::default).take(SLOTS).collect();
-        Self { tokenizer, hasher: RandomState::default(), slots }
+        Self { tokenizer, hasher: RandomState::new(), placer: Default::default(), slots }
     }
 
     pub fn count(&self, text: &str) -> u64 {
@@ -35,12 +34,11 @@ impl WordCounts {
     }
 
     fn count_word(&self, word: &str) -> u64 {
-        let mut hasher = self.hasher.build_hasher();
-        hasher.write(word.as_bytes());
-        let hash = hasher.finish();
-        let (slot, tag) = (&self.slots[hash as usize % SLOTS], hash & !COUNT_BITS);
+        let tag = self.tag_of(word.as_bytes());
+        let slot = &self.slots[self.placer.hash_one(tag) as usize % SLOTS];
         let remembered = slot.load(Relaxed);
-        if remembered & !COUNT_BITS == tag {
+        // An empty slot has the tag of seven zero bytes, and no count.
+        if remembered & !COUNT_BITS == tag && remembered != 0 {
             return remembered & COUNT_BITS;
         }
         let tokens = self.tokenizer.count(word);
@@ -48,6 +46,19 @@ impl WordCounts {
             slot.store(tag | tokens, Relaxed);
         }
         tokens
+    }
+
+    /// A caller must not be able to craft a word that takes the count of another. So a short word is its own tag,
+    /// after bytes that UTF-8 never has, and a longer one gets a keyed hash.
+    fn tag_of(&self, word: &[u8]) -> u64 {
+        let tag = if word.len() < size_of::<u64>() {
+            word.iter().fold(u64::MAX, |tag, byte| tag << 8 | u64::from(*byte))
+        } else {
+            let mut hasher = self.hasher.build_hasher();
+            hasher.write(word);
+            hasher.finish()
+        };
+        tag << COUNT_BITS.count_ones()
     }
 }
 
@@ -95,7 +106,7 @@ mod tests {
 
     #[test]
     fn a_remembered_count_is_the_tokenizers() {
-        let text = [include_str!("words.rs"), &"語".repeat(400)].concat();
+        let text = [include_str!("words.rs"), &"語".repeat(400), "a", &"\0".repeat(7)].concat();
         let counts = WordCounts::new(Tokenizer::O200k);
         assert_eq!([counts.count(&text), counts.count(&text)], [Tokenizer::O200k.count(&text); 2]);
     }
