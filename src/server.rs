@@ -1,10 +1,8 @@
 //! Wires the store, the gateway and the admin API to their listeners. Every command that runs a gateway starts here.
 
-use std::{convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
-use futures_util::FutureExt;
-use hyper::service::service_fn;
 use hyper_util::service::TowerToHyperService;
 use outlay_gateway::{
     Gateway,
@@ -47,15 +45,13 @@ impl Server {
         let gateway = Gateway::new(config.gateway, store.clone());
         let alerts = outlay_admin::Alerts::start(&store, config.alerts).await?;
         let router = outlay_admin::router(store.clone(), Arc::clone(&gateway), admin_token, price_lists, &alerts);
-        let (url, admin_url, for_clients) = (clients.url(), admin.url(), Arc::clone(&gateway));
-        let calls = move |peer: SocketAddr| {
-            let gateway = Arc::clone(&for_clients);
-            service_fn(move |request| Arc::clone(&gateway).answer(request, peer.ip()).map(Ok::<_, Infallible>))
-        };
+        let (url, admin_url) = (clients.url(), admin.url());
         Ok(Self {
             watch: outlay_admin::Watch::start(store.clone()),
-            clients: Serving::spawn(|stop| clients.serve(calls, stop)),
-            admin: Serving::spawn(|stop| admin.serve(move |_peer| TowerToHyperService::new(router.clone()), stop)),
+            clients: Serving::spawn(|stop| Arc::clone(&gateway).listen(clients, stop)),
+            admin: Serving::spawn(|stop| {
+                tokio::spawn(admin.serve(move |_peer| TowerToHyperService::new(router.clone()), stop))
+            }),
             alerts,
             url,
             admin_url,
@@ -92,9 +88,9 @@ impl Server {
 }
 
 impl Serving {
-    fn spawn<F: Future<Output = ()> + Send + 'static>(serve: impl FnOnce(CancellationToken) -> F) -> Self {
+    fn spawn(serve: impl FnOnce(CancellationToken) -> JoinHandle<()>) -> Self {
         let stop = CancellationToken::new();
-        Self { task: tokio::spawn(serve(stop.clone())), stop }
+        Self { task: serve(stop.clone()), stop }
     }
 
     async fn abort(self) {

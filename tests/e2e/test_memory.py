@@ -9,7 +9,8 @@ import re
 import resource
 import socket
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -153,6 +154,17 @@ def test_an_endless_event(behind, capped, opening, filler):
         assert len(reply.body) >= 48 * MIB
         check()
         assert gateway.receipt(reply)["state"] == "estimated"
+
+
+def test_idle_connections_keep_nothing_of_their_large_replies(gateway, provider, capped):
+    key, check = gateway.principal("team", usd="100"), capped(gateway, 32)
+    provider.behave(text="x" * MIB, output_tokens=10)
+    with ExitStack() as connections:
+        for _ in range(300):
+            connection = connections.enter_context(closing(HTTPConnection(urlsplit(gateway.url).netloc)))
+            connection.request("POST", call().path, json.dumps(call().body), {"authorization": f"Bearer {key}"})
+            assert len(connection.getresponse().read()) > MIB
+        check()
 
 
 def test_slow_senders(new_gateway, begin, capped, file_limit):

@@ -135,6 +135,20 @@ def test_restarts_neither_lose_nor_repeat_spend(gateway, provider, key):
         assert gateway.start().spent("team") == gateway.receipt(reply).cost == provider.billed
 
 
+def test_a_stop_turns_waiting_calls_away_and_finishes_those_in_flight(gateway, provider):
+    key = gateway.principal("team", limits=[{"usd": "1", "per": "total"}], max_in_flight=1)
+    provider.behave(pause_after=0)
+    with gateway.open(key, call()) as first:
+        provider.wait_for_calls(1)
+        with gateway.open(key, call()) as waiting:
+            assert gateway.get(key, "/v1/models").status == 200
+            stopping = in_background(gateway.stop)
+            assert (waiting.finish().status, waiting.finish().refusal) == (503, "shutting_down")
+        provider.open_gate()
+        assert (first.finish().status, stopping.result()) == (200, 0)
+    assert (gateway.start().spent("team"), provider.call_count) == (provider.billed, 1)
+
+
 def test_the_cap_holds_across_stops_under_load(gateway, provider):
     provider.behave(output_tokens=None, delay_ms=20)
     cap = Decimal(3)

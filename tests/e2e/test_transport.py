@@ -34,6 +34,7 @@ class Hop(socketserver.ThreadingTCPServer):
     """Passes bytes on to `target`: behind TLS if given a context, or after a CONNECT if it is a proxy."""
 
     daemon_threads = True
+    request_queue_size = 1024
 
     def __init__(self, target, tls=None, is_proxy=False):
         super().__init__(("127.0.0.1", 0), None)
@@ -153,6 +154,23 @@ def test_connections_are_reused_and_a_closed_one_costs_nothing(new_gateway, prov
     between.clients[0].shutdown(socket.SHUT_RDWR)
     assert gateway.call(key, call()).status == 200
     assert (len(between.clients), gateway.spent("team")) == (2, provider.billed)
+
+
+def test_hundreds_of_connections_that_close_at_once_cost_nothing(new_gateway, provider, hop):
+    between, count = hop(provider.url), 200
+    gateway = new_gateway(provider_url=f"http://127.0.0.1:{between.port}").start()
+    key = gateway.principal("team", usd="100")
+    provider.behave(pause_after=0)
+    replies = [gateway.open(key, call()) for _ in range(count)]
+    provider.wait_for_calls(count)
+    provider.open_gate()
+    assert {reply.finish().status for reply in replies} == {200}
+    provider.behave()
+    for client in between.clients:
+        client.shutdown(socket.SHUT_RDWR)
+    assert gateway.spent("team") == provider.billed
+    assert gateway.call(key, call()).status == 200
+    assert gateway.spent("team") == provider.billed
 
 
 def test_a_connection_that_a_server_may_be_about_to_close_is_not_used(new_gateway, provider, hop):

@@ -19,17 +19,25 @@ pub mod transport;
 mod trouble;
 mod upstream;
 
-use std::{collections::BTreeMap, net::IpAddr, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    convert::Infallible,
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+};
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use http::{Method, Request, Response, StatusCode, header, request};
 use http_body::Body;
 use http_body_util::{Either, Full};
-use hyper::body::Incoming;
+use hyper::{body::Incoming, service::service_fn};
 use outlay_dialects::Dialect;
 use outlay_pricing::{PriceList, TokenCounter};
 use outlay_store::Store;
 use parking_lot::Mutex;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     background::Background,
@@ -40,7 +48,7 @@ use crate::{
     route::{Action, Route},
     share::Shares,
     stage::meter::Metered,
-    transport::Timeouts,
+    transport::{Listener, Timeouts},
     upstream::Upstreams,
 };
 pub use crate::{
@@ -56,7 +64,7 @@ pub use crate::{
 const ESTIMATE_PREFIX: &str = "/outlay/estimate";
 
 /// The body of a reply: all there, or relayed as it comes.
-pub type Reply = Either<Full<Bytes>, Metered>;
+type Reply = Either<Full<Bytes>, Metered>;
 
 pub struct Gateway {
     store: Store,
@@ -98,8 +106,17 @@ impl Gateway {
         })
     }
 
-    /// Answers one request to the clients' listener, from a connection whose other end is `peer`.
-    pub async fn answer(self: Arc<Self>, request: Request<Incoming>, peer: IpAddr) -> Response<Reply> {
+    /// Serves clients in a task of its own, as [`Listener::serve`] does.
+    pub fn listen(self: Arc<Self>, listener: Listener, stop: CancellationToken) -> JoinHandle<()> {
+        let service_for = move |peer: SocketAddr| {
+            let gateway = Arc::clone(&self);
+            service_fn(move |request| Arc::clone(&gateway).answer(request, peer.ip()).map(Ok::<_, Infallible>))
+        };
+        tokio::spawn(listener.serve(service_for, stop))
+    }
+
+    /// Answers one request, from a connection whose other end is `peer`.
+    async fn answer(self: Arc<Self>, request: Request<Incoming>, peer: IpAddr) -> Response<Reply> {
         let (head, mut body) = request.into_parts();
         let endpoint = Endpoint::of(&head);
         let site = self.public.allowed_origin(&self.store, &head.headers).await;

@@ -23,14 +23,14 @@ const BYTES_THAT_EARN_A_SECOND: usize = 32 * 1024;
 /// A declared length is believed up to this many times what has arrived, so that a share cannot be tied up for free.
 const CREDIT_FACTOR: usize = 16;
 
-struct Buffered {
-    bytes: Vec<u8>,
+struct Buffered<B = Vec<u8>> {
+    bytes: B,
     room: Room,
 }
 
-impl AsRef<[u8]> for Buffered {
+impl<B: AsRef<[u8]>> AsRef<[u8]> for Buffered<B> {
     fn as_ref(&self) -> &[u8] {
-        &self.bytes
+        self.bytes.as_ref()
     }
 }
 
@@ -65,8 +65,12 @@ pub async fn read(
     while !body.is_end_stream() {
         let earned = Duration::from_secs((whole.bytes.len() / BYTES_THAT_EARN_A_SECOND) as u64);
         let Some(chunk) = next_chunk(body, started + gateway.timeouts.client + earned).await? else { break };
-        if chunk.len() == declared && declared <= SMALL_BODY_BYTES {
-            return Ok(chunk);
+        if chunk.len() == declared {
+            if declared <= SMALL_BODY_BYTES {
+                return Ok(chunk);
+            }
+            whole.room.grow_to(declared)?;
+            return Ok(Bytes::from_owner(Buffered { bytes: chunk, room: whole.room }));
         }
         let length = whole.bytes.len() + chunk.len();
         if length > whole.bytes.capacity() {

@@ -1,16 +1,19 @@
 //! One connection to an upstream. It has no task of its own: whoever awaits the reply drives it.
 
 use std::{
+    future::poll_fn,
     io::{self, IoSlice},
     pin::{Pin, pin},
-    task::{Context, Poll, Waker, ready},
+    task::{Context, Poll, ready},
     time::Duration,
 };
 
 use bytes::{Buf, BytesMut};
+use futures_util::FutureExt;
 use smallvec::SmallVec;
 use tokio::{
     io::{AsyncReadExt, AsyncWrite},
+    task::coop::unconstrained,
     time::{Instant, Sleep},
 };
 
@@ -53,8 +56,9 @@ impl Link {
 
     /// Whether the last request was all written, and nothing has come since its reply: no byte, and no close.
     pub fn is_quiet(&mut self) -> bool {
-        let mut nobody = Context::from_waker(Waker::noop());
-        self.writing == Writing::Done && self.received.is_empty() && self.poll_receive(&mut nobody).is_pending()
+        let is_done = self.writing == Writing::Done && self.received.is_empty();
+        // A task that has used up its turn would find every socket silent.
+        is_done && unconstrained(poll_fn(|context| self.poll_receive(context))).now_or_never().is_none()
     }
 
     /// Writes what it can of the request, and reads more of the reply. False at a clean close.

@@ -146,9 +146,7 @@ async fn converse<S, B>(
     B: Body<Error: Into<BoxError>> + 'static,
 {
     let mut http = http1::Builder::new();
-    // Joining an event to its framing costs less than the kernel's way of writing them apart.
-    http.writev(false)
-        .timer(TokioTimer::new())
+    http.timer(TokioTimer::new())
         .header_read_timeout(patience)
         .max_header_size(MAX_HEAD_BYTES)
         .max_buf_size(MAX_BUFFER_BYTES);

@@ -56,6 +56,14 @@ impl Broken {
     }
 }
 
+/// When an exchange times out.
+#[derive(Clone, Copy)]
+struct Ends {
+    /// After this, only what has already arrived is read.
+    waits_until: Instant,
+    last: Instant,
+}
+
 pub struct Pool {
     origin: Uri,
     dialer: Arc<Dialer>,
@@ -92,7 +100,8 @@ impl Pool {
                 None => (Box::new(Link::new(Box::pin(self.dialer.dial(&self.origin)).await?)), false),
             };
             link.begin(request);
-            let ends = link.last_heard + self.timeouts.total.min(most);
+            let [last, waits_until] = [Duration::MAX, most].map(|most| link.last_heard + self.timeouts.total.min(most));
+            let ends = Ends { waits_until, last };
             let head = poll_fn(|context| {
                 loop {
                     if !ready!(self.poll_more(&mut link, context, ends))? {
@@ -115,11 +124,12 @@ impl Pool {
     }
 
     /// False at a clean close.
-    fn poll_more(&self, link: &mut Link, context: &mut Context<'_>, ends: Instant) -> Poll<Result<bool, Broken>> {
+    fn poll_more(&self, link: &mut Link, context: &mut Context<'_>, ends: Ends) -> Poll<Result<bool, Broken>> {
         if let Poll::Ready(is_open) = link.poll_receive(context)? {
-            return Poll::Ready(Ok(is_open));
+            return Poll::Ready(if link.last_heard < ends.last { Ok(is_open) } else { Err(Broken::TimedOut) });
         }
-        link.poll_deadline(context, ends.min(link.last_heard + self.timeouts.idle)).map(|()| Err(Broken::TimedOut))
+        let deadline = ends.waits_until.min(link.last_heard + self.timeouts.idle);
+        link.poll_deadline(context, deadline).map(|()| Err(Broken::TimedOut))
     }
 
     fn check_out(&self) -> Option<Box<Link>> {
@@ -145,7 +155,7 @@ pub struct Exchange {
     decoder: Decoder,
     link: Option<Box<Link>>,
     pool: Arc<Pool>,
-    ends: Instant,
+    ends: Ends,
 }
 
 impl Exchange {
