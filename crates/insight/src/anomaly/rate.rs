@@ -142,7 +142,8 @@ impl Rate {
         let pause = start.since(closed.start + scale.step);
         let ended = self.run.take_if(|_| !self.is_open_step_over || pause > LONGEST_PAUSE);
         if trust != Trust::None && closed.all_usd > 0.0 {
-            self.rhythm.note(closed.start, self.steps.iter().map(|step| step.all_usd).fold(f64::MAX, f64::min));
+            let sustained = self.steps.iter().map(|step| step.all_usd).fold(f64::MAX, f64::min);
+            self.rhythm.note(closed.start, sustained, trust != Trust::Full);
             if let Some(run) = ended.filter(|run| run.steps as usize >= RUN) {
                 self.habits.note(run, closed.start);
             }

@@ -32,6 +32,8 @@ fn hour_of(time: Timestamp) -> i64 {
 pub(super) struct Rhythm {
     first_hour: i64,
     peaks: VecDeque<Level>,
+    /// Those of the hours that had an incident, oldest first.
+    flagged_hours: VecDeque<i64>,
 }
 
 /// What earlier days say about one hour.
@@ -44,7 +46,7 @@ pub(super) struct Season {
 }
 
 impl Rhythm {
-    pub fn note(&mut self, time: Timestamp, sustained: f64) {
+    pub fn note(&mut self, time: Timestamp, sustained: f64, is_flagged: bool) {
         if self.peaks.is_empty() {
             self.first_hour = hour_of(time);
         }
@@ -55,6 +57,10 @@ impl Rhythm {
         let index = index - expired;
         self.peaks.resize(self.peaks.len().max(index + 1), Level::default());
         self.peaks[index] = self.peaks[index].max(Level::of(sustained));
+        while self.flagged_hours.pop_front_if(|hour| *hour < self.first_hour).is_some() {}
+        if is_flagged && self.flagged_hours.back() < Some(&hour_of(time)) {
+            self.flagged_hours.push_back(hour_of(time));
+        }
     }
 
     /// Whether `active` has recurred at some hour of the last three days, and `busy` has seldom come at an odd one. A
@@ -64,7 +70,7 @@ impl Rhythm {
             && self.days_with_odd_hours(Level::of(active), Level::of(busy)) < REPEATS
     }
 
-    /// An hour is odd if it was busy, while neither most days nor the same weekday were active around then.
+    /// An hour is odd if it was busy and not flagged, while neither most days nor the same weekday were active around then.
     fn days_with_odd_hours(&self, active: Level, busy: Level) -> usize {
         let (mut is_near_activity, mut active_days) = ([false; HOURS_KEPT + 1], [0; 24]);
         for (hour, _) in self.peaks.iter().enumerate().filter(|(_, peak)| **peak >= active) {
@@ -77,6 +83,7 @@ impl Rhythm {
             let weeks = [hour.wrapping_sub(7 * 24), hour + 7 * 24];
             2 * active_days[hour % 24] <= (self.peaks.len() - hour % 24).div_ceil(24)
                 && !weeks.iter().any(|hour| is_near_activity.get(*hour) == Some(&true))
+                && self.flagged_hours.binary_search(&(self.first_hour + hour.cast_signed() as i64)).is_err()
         };
         let odd_hours = self.peaks.iter().enumerate().filter(|(hour, peak)| **peak >= busy && is_odd(*hour));
         odd_hours.fold(0_u32, |days, (hour, _)| days | 1 << (hour / 24)).count_ones() as usize

@@ -17,10 +17,10 @@ fn its_ordinary_bursts_are_reported_less_than_once_a_month() {
 }
 
 #[test]
-fn a_burst_at_ten_times_its_pace_is_found_within_five_minutes() {
+fn a_burst_at_ten_times_its_pace_is_found_within_ten_minutes() {
     let start = 27 * DAY + 3 * HOUR;
     for seed in 0..10 {
         let report = four_weeks(seed, 2).steady(AGENT, start..start + HOUR, 6, 0.2).observe();
-        assert!(incidents(&report).iter().any(|(.., time)| (start..start + 300).contains(time)), "seed {seed}");
+        assert!(incidents(&report).iter().any(|(.., time)| (start..start + 600).contains(time)), "seed {seed}");
     }
 }

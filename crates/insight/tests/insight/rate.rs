@@ -76,6 +76,17 @@ fn a_working_days_spend_is_odd_at_night_and_at_the_weekend() {
 }
 
 #[test]
+fn attacks_at_night_do_not_make_odd_hours_usual() {
+    let workdays = Traffic::new().steady(AGENT, 0..30 * DAY, 300, 0.015);
+    let mut traffic = workdays
+        .each(0..30, |traffic, day| traffic.steady(AGENT, day * DAY + 9 * HOUR..day * DAY + 17 * HOUR, 300, 1.0));
+    for (day, hour) in [(16, 20), (18, 23), (20, 6), (22, 1), (24, 3), (26, 21), (28, 5)] {
+        traffic = traffic.steady(AGENT, day * DAY + hour * HOUR..day * DAY + (hour + 1) * HOUR, 300, 2.5);
+    }
+    assert!(days(&traffic.observe()).ends_with(&[16, 18, 20, 22, 24, 26, 28]));
+}
+
+#[test]
 fn coming_back_from_a_holiday_is_not_odd() {
     let work = |traffic: Traffic, day| traffic.steady(AGENT, day * DAY + 9 * HOUR..day * DAY + 17 * HOUR, 300, 5.0);
     assert_eq!(Traffic::new().each(0..14, work).each(30..40, work).observe().anomalies, []);
