@@ -25,6 +25,7 @@ pub struct Table {
     url: Option<SecureUrl>,
     url_env: Option<Spanned<String>>,
     secret_env: Option<Spanned<String>>,
+    dashboard_url: Option<SecureUrl>,
     events: Option<Vec<EventKind>>,
     principal: Option<PrincipalPath>,
 }
@@ -50,9 +51,12 @@ fn receiver(name: &Spanned<String>, table: &Table) -> Result<Receiver, Mistake> 
     };
     let remedy = "set secret_env to a variable that holds what `echo whsec_$(openssl rand -base64 32)` prints";
     let channel = match (table.format, &table.secret_env) {
-        (Format::Slack, None) => Channel::Slack,
+        (Format::Slack, None) => Channel::Slack { dashboard: table.dashboard_url.clone() },
         (Format::Slack, Some(secret)) => {
             return Err(Mistake::new(secret.span(), "Slack checks no signature", "remove this"));
+        }
+        (Format::Webhook, _) if table.dashboard_url.is_some() => {
+            return Err(Mistake::new(name.span(), "only Slack's messages have links", "remove dashboard_url"));
         }
         (Format::Webhook, None) => return Err(Mistake::new(name.span(), "a webhook is signed with a secret", remedy)),
         (Format::Webhook, Some(secret)) => Channel::Webhook(Box::new(

@@ -222,6 +222,13 @@ def test_slack_gets_a_callers_words_as_plain_text(alerting, receiver):
     assert "<" not in text
 
 
+def test_slack_links_to_the_principals_page(alerting, receiver):
+    gateway = alerting(table='format = "slack"\ndashboard_url = "https://outlay.example.com/"\nevents = ["freeze"]')
+    freeze(gateway, "night-job")
+    _, link = json.loads(wait_until(lambda: receiver.messages, "Slack is told")[0][2])["blocks"]
+    assert link["elements"][0]["text"] == "<https://outlay.example.com/#/principals/night%2Djob|Open in Outlay>"
+
+
 @pytest.mark.parametrize(
     ("table", "problem"),
     [

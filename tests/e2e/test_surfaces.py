@@ -70,6 +70,10 @@ def test_a_burst_of_newcomers_takes_their_share_and_no_more(new_gateway, provide
     at_once(40, lambda n: visitors[n].call())
     assert gateway.spent("site") == provider.billed
     assert Decimal("0.004") < provider.billed <= Decimal("0.005")
+    told = [
+        (event["principal"], event["message"]) for event in gateway.admin("GET", "events?kind=limit_reached")["items"]
+    ]
+    assert [principal for principal, message in told if "the newcomers to site" in message] == ["site"]
 
 
 def test_a_proof_buys_one_token_however_many_race_for_it(gateway):

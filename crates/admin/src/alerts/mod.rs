@@ -156,7 +156,7 @@ impl Courier {
                 return Ok(backoff);
             }
             self.advance(message[message.len() - 1].id).await?;
-            if matches!(self.receiver.channel, Channel::Slack) {
+            if matches!(self.receiver.channel, Channel::Slack { .. }) {
                 sleep(POLLING_INTERVAL).await;
             }
         }

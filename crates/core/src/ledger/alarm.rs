@@ -94,11 +94,16 @@ fn quiet_until(counter: &Counter, now: Timestamp) -> Timestamp {
 }
 
 impl Tx<'_> {
-    /// Tells that a principal's limit has refused a call, or would have. The scope's account must be prepared.
+    /// Tells that a principal's or a pool's limit has refused a call, or would have. The scope's account must be prepared.
     pub(super) fn tell_breach(&mut self, Breach { scope, quota, need }: Breach<'_>, call: &Occasion<'_>) {
         let (now, node) = (self.now(), scope.node);
         let is_told = now < self.account(node).counters[quota].alarm.reached_until;
-        if is_told || !call.payer.nodes.contains(&node) || !self.take_event(node, call.payer) {
+        // Visitors can mint networks, so a pool's event comes from the share of theirs, and is about their surface.
+        let (share_of, about) = match call.payer.nodes[..] {
+            [.., surface, visitor] if call.payer.pools.contains(&node) => (visitor, surface),
+            _ => (node, node),
+        };
+        if is_told || !call.payer.nodes.contains(&about) || !self.take_event(share_of, call.payer) {
             return;
         }
         let counter = &mut self.edit_account(node).counters[quota];
@@ -112,7 +117,7 @@ impl Tx<'_> {
         let (owner, caller) = (&scope.name, &call.payer.path);
         let message = format!("The limit of {limit} on {owner} {did} a call of {caller}: {spent} spent, {need} needed");
         let details = json!({ "limit": limit, "spent": spent, "needed": need, "resets_at": counter.resets_at() });
-        self.tell(call.notice(kind, node, message, details));
+        self.tell(call.notice(kind, about, message, details));
     }
 
     /// Tells, once an hour, that an observed rule would have refused a call. The payer's accounts must be loaded.

@@ -73,10 +73,10 @@ impl Counter {
         self.buckets.iter().map(|bucket| bucket.spent).fold(0, u64::saturating_add)
     }
 
-    /// When the window next gives room back.
+    /// When all that the window counts will have left it.
     pub fn resets_at(&self) -> Option<Timestamp> {
-        let oldest = self.counted().find(|bucket| bucket.spent > 0 || bucket.held > 0);
-        self.gauge.window.expiry_of(oldest.map_or(self.current, |bucket| bucket.span))
+        let newest = self.counted().filter(|bucket| bucket.spent > 0 || bucket.held > 0).last();
+        self.gauge.window.expiry_of(newest.map_or(self.current, |bucket| bucket.span))
     }
 
     /// When so much will have left the window that no more than `allowed` remains, if ever.

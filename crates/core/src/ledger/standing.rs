@@ -9,7 +9,7 @@ pub struct Standing {
     /// In the limit's unit, like `held`.
     pub spent: u64,
     pub held: u64,
-    /// When the window next gives room back. `None` for a total.
+    /// When all that is spent and held will have left the window. `None` for a total.
     pub resets_at: Option<Timestamp>,
     pub raise: Option<Raise>,
 }
