@@ -21,6 +21,8 @@ use crate::{
     wire::{Page, PolicySet, RecommendQuery, Recommendations},
 };
 
+type Series = BTreeMap<Timestamp, Amounts>;
+
 const MOST_DAYS: u32 = 92;
 /// The latest calls of all principals together, which show holds and tasks.
 const SHARED_SAMPLE: usize = 30_000;
@@ -29,6 +31,8 @@ const OWN_SAMPLE: usize = 300;
 const TIME_FOR_OWN_SAMPLES: Duration = Duration::from_millis(500);
 /// Minutes are read for this many hours of each principal.
 const HOURS_SAMPLED: usize = 24;
+/// Pages hold everyone's usage, so for a few principals their own totals are less to read.
+const FEWEST_READ_FROM_PAGES: usize = 200;
 const MINTED_CHILDREN_SAMPLED: u64 = 100;
 /// A parent whose children go on past the page also leaves room for this many, the dearest.
 const DEAREST_CHILDREN: usize = 10;
@@ -101,14 +105,20 @@ fn recommendations(
 ) -> Result<Vec<Recommendation>> {
     let shared = sample(books, root, span, SHARED_SAMPLE, None)?;
     let (mut time_left, mut by_parent) = (TIME_FOR_OWN_SAMPLES, BTreeMap::<_, Children>::new());
-    let recommend = |(chain, policy): (Chain, Policy)| {
+    let nodes: Vec<_> = subjects.iter().map(|(chain, _)| chain.node()).collect();
+    let hours = if nodes.len() < FEWEST_READ_FROM_PAGES {
+        nodes.iter().map(|node| series(books, *node, HOUR, span)).collect()
+    } else {
+        books.hourly_usage(&nodes, span)
+    }?;
+    let recommend = |((chain, policy), hours): ((Chain, Policy), _)| {
         let node = chain.node();
-        let own = history(books, node, span, HOURS_SAMPLED)?;
+        let own = history(books, node, hours, HOURS_SAMPLED)?;
         let mut children = by_parent.remove(&chain.path().cloned()).unwrap_or_default();
         for child in
             books.children(node, "~", MINTED_CHILDREN_SAMPLED)?.iter().filter(|child| child.name.starts_with('~'))
         {
-            children.minted.pool(history(books, child.id, span, 1)?);
+            children.minted.pool(history(books, child.id, series(books, child.id, HOUR, span)?, 1)?);
         }
         let started = Instant::now();
         let is_thin = !shared.is_whole && shared.calls_of(node) < OWN_SAMPLE && !own.hours.is_empty();
@@ -121,7 +131,7 @@ fn recommendations(
         Ok(found)
     };
     // Children go first, since a parent's limits leave room for theirs.
-    let mut all = subjects.into_iter().rev().map(recommend).collect::<Result<Vec<_>>>()?;
+    let mut all = subjects.into_iter().zip(hours).rev().map(recommend).collect::<Result<Vec<_>>>()?;
     all.reverse();
     Ok(all)
 }
@@ -138,14 +148,15 @@ fn sample(books: &Books, node: NodeId, span: Span, most: usize, deadline: Option
     Ok(sample.finish(is_whole))
 }
 
-fn history(books: &Books, node: NodeId, span: Span, hours_sampled: usize) -> Result<History> {
-    let series = |grain, span| {
-        let mut sums = BTreeMap::<_, Amounts>::new();
-        for (start, _, figures) in books.series(node, grain, span)? {
-            let amounts = figures.amounts();
-            sums.entry(start).and_modify(|sum| *sum = sum.saturating_add(amounts)).or_insert(amounts);
-        }
-        Result::<_>::Ok(sums)
-    };
-    History::gather(series(HOUR, span)?, hours_sampled, |start| series(MINUTE, Span { start, end: start + HOUR }))
+fn history(books: &Books, node: NodeId, hours: Series, hours_sampled: usize) -> Result<History> {
+    History::gather(hours, hours_sampled, |start| series(books, node, MINUTE, Span { start, end: start + HOUR }))
+}
+
+fn series(books: &Books, node: NodeId, grain: Duration, span: Span) -> Result<Series> {
+    let mut sums = Series::new();
+    for (start, _, figures) in books.series(node, grain, span)? {
+        let sum = sums.entry(start).or_default();
+        *sum = sum.saturating_add(figures.amounts());
+    }
+    Ok(sums)
 }

@@ -177,7 +177,7 @@ impl Settings {
         subject: fn(Period) -> Subject,
         draft: &mut Recommendation,
     ) -> Vec<Limit> {
-        let (mut limits, mut lacking) = (Vec::<Limit>::new(), Vec::new());
+        let (mut proposals, mut lacking) = (Vec::<(Period, Proposal)>::new(), Vec::new());
         let age = self.now.since(history.started_by().unwrap_or(self.now));
         for (per, needed, least_age) in PERIODS {
             let windows = history.windows(per, zone);
@@ -187,15 +187,16 @@ impl Settings {
             if windows.len() >= needed || (self.is_provisional && age >= least_age && !windows.is_empty()) {
                 let child = below.iter().filter(|limit| limit.per == per).map(|limit| limit.amount).max();
                 let proposal = self.propose(subject(per), &windows, held, child.unwrap_or(0));
-                limits.push(Limit::usd(proposal.usd, per));
-                draft.proposals.push(proposal);
+                // A shorter window with as much room could never bind.
+                proposals.retain(|(_, shorter)| shorter.usd < proposal.usd);
+                proposals.push((per, proposal));
             }
         }
         if !lacking.is_empty() {
             let whose = if matches!(subject(Period::Day), Subject::EachChild { .. }) { " of its children" } else { "" };
             draft.notes.push(format!("Too little history{whose}: {}.", lacking.join(", ")));
         }
-        limits
+        proposals.into_iter().map(|(per, proposal)| Limit::usd(draft.proposals.push_mut(proposal).usd, per)).collect()
     }
 
     fn task_bounds(&self, task_type: &str, tasks: &Tasks, draft: &mut Recommendation) -> Option<(Usd, u64)> {

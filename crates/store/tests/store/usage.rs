@@ -1,10 +1,10 @@
 //! Every filter with every grouping, against plain sums over the calls.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use fastrand::Rng;
 use outlay_core::{
-    Call, HOUR, KeyId, MINUTE, NodeId, Span, Target, Timestamp,
+    Call, HOUR, KeyId, Limit, MINUTE, NodeId, Period, Policy, Span, Target, Timestamp, Usd,
     directory::Caller,
     ledger::{Ask, Verdict},
 };
@@ -23,13 +23,17 @@ const CALLS: u32 = 4000;
 const HOURS: u32 = 10;
 const TREE: [&str; 9] = ["a", "a/x", "a/x/1", "a/x/2", "a/y", "a/y/1", "b", "b/z", "c"];
 
+fn unlimited() -> Policy {
+    Policy { limits: Some(vec![Limit::usd(Usd::from_dollars(1_000_000), Period::Day)]), ..Policy::default() }
+}
+
 /// Principals at every depth spend, and `a/x` moves halfway through, in the middle of an hour.
 fn write_calls(place: &Place, start: Timestamp) -> outlay_core::Result<Vec<Arc<Call>>> {
     let (mut store, mut random) = (Backdater::open(Box::new(Sqlite::open(place.path())?))?, Rng::with_seed(1));
     let mut nodes = Vec::new();
     for path in TREE {
         let path = path.parse()?;
-        nodes.push(store.transact(start, |tx| tx.set_policy(&path, Default::default()).and(tx.principal(&path)))?.id);
+        nodes.push(store.transact(start, |tx| tx.set_policy(&path, unlimited()).and(tx.principal(&path)))?.id);
     }
     let mut calls = Vec::new();
     for number in 0..CALLS {
@@ -47,7 +51,7 @@ fn write_calls(place: &Place, start: Timestamp) -> outlay_core::Result<Vec<Arc<C
         let price = random.u64(1..1000);
         let ask = Ask { caller: Arc::new(caller), target, quote: Arc::new(Flat(price)), conduct: Default::default() };
         let Verdict::Admitted(call) = store.transact(now, |tx| tx.hold(&ask, Duration::ZERO, 0.into()))? else {
-            panic!("there is no limit")
+            panic!("the limits are ample")
         };
         store.transact(now, |tx| tx.settle(&call, &cost(price)))?;
         calls.push(call);
@@ -118,6 +122,14 @@ fn every_report_matches_the_calls() {
     let database = Sqlite::open(place.path()).unwrap();
     let books = Books::open(&database).unwrap();
     let moved = &calls.iter().find(|call| call.payer.path.as_str() == "a/x/1").unwrap().payer.nodes;
+    let (principals, span) = (&moved[1..], Span { start: start + HOUR, end: Timestamp::MAX });
+    for (node, hours) in principals.iter().zip(books.hourly_usage(principals, span).unwrap()) {
+        let mut expected = BTreeMap::<_, u64>::new();
+        for call in calls.iter().filter(|call| span.contains(call.admitted_at) && call.payer.nodes.contains(node)) {
+            *expected.entry(call.admitted_at.floor(HOUR)).or_default() += cents(&call.held);
+        }
+        assert_eq!(hours.iter().map(|(hour, amounts)| (*hour, cents(amounts))).collect::<BTreeMap<_, _>>(), expected);
+    }
     for node in moved.iter().copied() {
         let all = UsageFilter::below(node);
         let filters = [

@@ -12,7 +12,8 @@ mod tasks;
 
 use std::{collections::BTreeMap, time::Duration};
 
-use outlay_core::{DAY, HOUR, MINUTE, Result, Span, Timestamp};
+use foldhash::HashMap;
+use outlay_core::{Amounts, DAY, HOUR, MINUTE, NodeId, Result, Span, Timestamp};
 
 pub(crate) use self::figures::Entry;
 use self::{draft::Draft, page::Page};
@@ -46,6 +47,29 @@ impl Books {
         let bytes = sum.encode();
         let page = Page::open(&bytes)?;
         page.read(|spender, labels, figures| visit(spender, &page.labels[labels], figures))
+    }
+
+    /// What each of `nodes` and all below it were charged in each hour of `span`. For many nodes this reads far less
+    /// than their totals would take.
+    pub fn hourly_usage(&self, nodes: &[NodeId], span: Span) -> Result<Vec<BTreeMap<Timestamp, Amounts>>> {
+        let places: HashMap<_, _> = nodes.iter().zip(0_usize..).map(|(node, place)| (node.number(), place)).collect();
+        let (mut series, mut sums) =
+            (vec![BTreeMap::<_, Amounts>::new(); nodes.len()], HashMap::<_, Figures>::default());
+        self.sql.in_snapshot(|| {
+            self.scan_pages(&[(HOUR, span)], |start, bytes| {
+                Page::open(bytes)?.read(|spender, _, figures| {
+                    for place in spender.principals().filter_map(|node| places.get(&node.number())) {
+                        *sums.entry(*place).or_default() += figures;
+                    }
+                })?;
+                for (place, figures) in sums.drain() {
+                    let sum = series[place].entry(start.floor(HOUR)).or_default();
+                    *sum = sum.saturating_add(figures.amounts());
+                }
+                Ok(())
+            })
+        })?;
+        Ok(series)
     }
 
     /// Shows the pages that make up `parts`, each with its start. It needs a snapshot, since folding moves lines.
