@@ -1,13 +1,14 @@
 //! `outlay completions`: the script that teaches a shell the commands.
 
-use std::io::{self, Write};
-
 use anyhow::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
+use super::support::print;
+
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  mkdir -p ~/.local/share/bash-completion/completions
   outlay completions bash > ~/.local/share/bash-completion/completions/outlay
   outlay completions zsh > ~/.zfunc/_outlay
   outlay completions fish > ~/.config/fish/completions/outlay.fish")]
@@ -20,6 +21,6 @@ impl Completions {
         // The generator would panic if it could not write.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut crate::Arguments::command(), "outlay", &mut script);
-        Ok(io::stdout().write_all(&script)?)
+        print(&String::from_utf8(script)?)
     }
 }

@@ -10,6 +10,7 @@ use outlay_admin::{
 use outlay_core::{DAY, Timestamp};
 use outlay_store::{Postgres, Sqlite};
 use reqwest::Method;
+use serde::de::IgnoredAny;
 use tokio::task::spawn_blocking;
 
 use super::{
@@ -70,7 +71,15 @@ async fn running_gateway() -> Option<Result<Running, Check>> {
 /// The gateway is asked, since this shell may have none of its settings and keys.
 async fn check_running(Running { url, client }: Running) -> Vec<Check> {
     let store = match client.get::<StoreStatus>("store").await {
-        Ok(StoreStatus { rollback: None, .. }) => Check::ok("store", "it admits calls"),
+        // A listing waits for the books to have all that the journal has.
+        Ok(StoreStatus { rollback: None, .. }) => match client.get::<IgnoredAny>("events?limit=1").await {
+            Ok(_) => Check::ok("store", "it admits calls"),
+            Err(error) => Check::failed(
+                "store",
+                format!("{error:#}"),
+                "The gateway's log names the cause. Free some disk space, or restore a damaged store from a backup.",
+            ),
+        },
         Ok(_) => Check::failed(
             "store",
             "the database lost commits, so no call is admitted",

@@ -67,6 +67,7 @@ def test_an_endless_script_stops_at_the_budget_with_a_bill(environment, provider
 def test_the_three_sdks_find_the_gateway_by_themselves(environment, provider):
     result = run(environment, "--usd", "1", *python(THREE_SDKS))
     assert (result.returncode, provider.call_count) == (0, 3), result.stderr
+    assert "WARN" not in result.stderr
 
 
 def test_it_sets_no_bound_that_was_not_asked_for(environment, provider, tmp_path):

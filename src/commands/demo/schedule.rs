@@ -11,7 +11,7 @@ use super::company::{
 
 pub const LENGTH: Duration = DAY.saturating_mul(14);
 const INDEXING_INTERVAL: Duration = MINUTE.saturating_mul(15);
-const RUNAWAY_BEGAN_AGO: Duration = MINUTE.saturating_mul(200);
+const RUNAWAY_BEGAN_AGO: Duration = MINUTE.saturating_mul(30);
 const RUNAWAY_CALLS: u32 = 72;
 const RUNAWAY_INTERVAL: Duration = Duration::from_secs(20);
 

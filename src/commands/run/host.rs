@@ -107,7 +107,10 @@ impl Host {
     pub async fn finish(self) -> Result<TaskTree> {
         let tree = self.close_and_read().await.context("there is no bill");
         if let Some((server, _folder)) = self.embedded {
-            server.stop(async {}).await;
+            // It has waited for open calls already. Without any, stopping still takes a moment.
+            let is_open =
+                tree.as_ref().map_or(true, |tree| tree.tasks.iter().any(|task| task.used.held_usd.nanos() > 0));
+            server.stop(tokio::time::sleep(if is_open { Duration::ZERO } else { PATIENCE_FOR_USAGE })).await;
         }
         tree
     }

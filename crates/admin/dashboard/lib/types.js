@@ -33,6 +33,7 @@
  * @property {{limits?: Limit[]}} [each_child]
  * @property {Record<string, any>} inherited
  * @property {string[]} notes
+ * @property {string} [surface_id]
  */
 
 /**

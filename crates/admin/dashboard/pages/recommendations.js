@@ -80,8 +80,8 @@ function applyButton(label, items, look) {
   const whom = items.length === 1 ? items[0].principal : counted(items.length, "principal");
   const refused = items.flatMap((item) => item.proposals).filter((proposal) => proposal.would_refuse.times).length;
   const effect = refused
-    ? `${count(refused)} of them would have refused calls`
-    : "None of them would have refused a call";
+    ? `${count(refused)} of the limits would have refused calls`
+    : "None of the limits would have refused a call";
   const question = () => ({
     title: `Apply the limits for ${whom}?`,
     content: h("p", {}, `They are enforced from the next call on. ${effect} in the last 30 days.`),

@@ -36,7 +36,7 @@ export function headline({ total }, { lastHour, usualHour, hoursOfHistory, month
   const { title } = currentRange();
   const isHigh = hoursOfHistory >= 24 && lastHour >= 3 * usualHour;
   const burn = isHigh
-    ? badge(`${(lastHour / usualHour).toFixed(1)}× the week's average`, "warning")
+    ? badge(`${(lastHour / usualHour).toFixed(1)}× the average`, "warning")
     : `${money(usualHour)} on average`;
   const refused = total.refusals
     ? `${percent(total.refusals / (total.refusals + total.requests))} of all calls`
@@ -52,7 +52,7 @@ export function headline({ total }, { lastHour, usualHour, hoursOfHistory, month
     [
       "Refused calls",
       count(total.refusals),
-      total.would_refuse ? `${count(total.would_refuse)} more, were all enforced` : refused,
+      total.would_refuse ? `${count(total.would_refuse)} more if observed limits were enforced` : refused,
     ],
   );
 }

@@ -66,8 +66,10 @@ async function rowsUnder(parent, depth, prefix) {
   }
   const startsOpen = depth === 0 && branches.length <= FEW;
   const rows = branches.map(async (branch) => {
-    const isOpen = branch.has_children && Boolean(openPages.get(branch.principal.path) ?? startsOpen);
-    return [{ depth, parent, branch, isOpen }, ...(isOpen ? await rowsUnder(branch.principal.path, depth + 1) : [])];
+    const { path, surface_id } = branch.principal;
+    // A surface's visitors would push everything else off the screen.
+    const isOpen = branch.has_children && Boolean(openPages.get(path) ?? (startsOpen && !surface_id));
+    return [{ depth, parent, branch, isOpen }, ...(isOpen ? await rowsUnder(path, depth + 1) : [])];
   });
   return [...(await Promise.all(rows)).flat(), ...(after ? [{ depth, parent }] : [])];
 }
