@@ -10,13 +10,15 @@ from urllib.parse import urlsplit
 
 from bench.cases import encoded
 from bench.measure import microseconds_each
-from bench.rig import Rig, print_comparison
+from bench.rig import Figures, Rig, print_comparison
 from bench.targets import Target, outlay
-from harness import call
+from harness import at_once, call
 
 MESSAGES, MESSAGE_LENGTH = 25, 4000
-# The quick bound of such a call is about $0.26.
-BUDGET_USD = "0.20"
+QUICK_BOUND_USD = 0.25
+BUDGET_USD = "1.25"
+# Conversations that load the vocabulary, and are not measured.
+WARM_UP = 20
 
 
 def unseen_texts() -> Iterator[str]:
@@ -34,26 +36,34 @@ def turns(texts: list[str]) -> tuple[bytes, bytes]:
     return encoded(call(limit=100, messages=messages[:-2])), encoded(call(limit=100, messages=messages))
 
 
-def send_all(target: Target, bodies: tuple[bytes, ...]) -> int:
+def send_each(target: Target, bodies: tuple[bytes, ...]) -> None:
     with closing(HTTPConnection(urlsplit(target.url).netloc)) as connection:
         for body in bodies:
             connection.request("POST", call().path, body, {"authorization": f"Bearer {target.key}"})
             reply = connection.getresponse()
-            assert (reply.read() and reply.status) == 200, reply.headers
+            reply.read()
+            assert reply.status == 200, reply.headers
+            assert float(reply.headers["outlay-held-usd"]) < QUICK_BOUND_USD * 0.8, "the call was not counted"
+
+
+def send_all(target: Target, bodies: tuple[bytes, ...], connections: int) -> int:
+    at_once(connections, lambda number: send_each(target, bodies[number::connections]))
     return len(bodies)
 
 
 def run(rig: Rig) -> None:
-    texts, size, shares = list(unseen_texts()), MESSAGES + 2, rig.options.rounds + 1
+    texts, size = list(unseen_texts()), MESSAGES + 2
     conversations = [turns(texts[start : start + size]) for start in range(0, len(texts) - size, size)]
     # The provider bills next to nothing, so that the budget stays as it is.
     rig.provider.behave(instant=True, input_tokens=1, output_tokens=1)
-    figures: dict[str, list[float]] = {"first turn": [], "next turn": []}
-    with rig.started({"outlay": partial(outlay, usd=BUDGET_USD)}) as targets:
-        target = targets["outlay"]
-        for share in range(shares):
-            for runs, bodies in zip(figures.values(), zip(*conversations[share::shares], strict=True), strict=True):
-                runs.append(microseconds_each(target, partial(send_all, target, bodies)))
-    # The first share loads the vocabulary.
-    counted = {name: runs[1:] for name, runs in figures.items()}
-    print_comparison(f"A 100 KB call that is counted, {len(conversations) // shares} to a run", counted)
+    for connections in (1, 8):
+        figures: Figures = {"first turn": [], "next turn": []}
+        for _ in range(rig.options.rounds):
+            # A new gateway has seen none of the text.
+            with rig.started({"outlay": partial(outlay, usd=BUDGET_USD)}) as targets:
+                target = targets["outlay"]
+                send_each(target, tuple(first for first, _ in conversations[:WARM_UP]))
+                target.wait_until_idle()
+                for runs, bodies in zip(figures.values(), zip(*conversations[WARM_UP:], strict=True), strict=True):
+                    runs.append(microseconds_each(target, partial(send_all, target, bodies, connections)))
+        print_comparison(f"{len(conversations) - WARM_UP} conversations, {connections} at a time", figures)

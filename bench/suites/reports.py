@@ -1,6 +1,7 @@
 """Reports over a long history, and what they do to the calls that are admitted meanwhile."""
 
 import json
+import os
 import random
 import signal
 import subprocess
@@ -20,7 +21,7 @@ from harness.history import seed_history
 from harness.programs import binary
 
 DAYS = 28
-# Each is a number of days to look back, and the rest of a query string. KEY is the dearest key.
+# Each is a number of days to look back, and the rest of a query string. KEY and TASK are the dearest.
 USAGE_QUERIES = (
     (1, "by=child"),
     (DAYS, "by=model"),
@@ -42,6 +43,7 @@ USAGE_QUERIES = (
     (DAYS, "by=key&interval=hour&limit=74"),
     (DAYS, "by=key&upstream=openai&interval=hour"),
     (DAYS, "by=principal&key=KEY&interval=hour"),
+    (DAYS, "by=model&task=TASK&interval=hour"),
     (DAYS, "principal=acme&interval=hour"),
     (DAYS, "principal=acme&upstream=openai&interval=hour"),
     (DAYS, "principal=acme/team-0&by=upstream&interval=hour"),
@@ -63,12 +65,18 @@ def run(rig: Rig) -> None:
             seed_history(store, options.receipts, options.agents, DAYS)
         try:
             gateway.start()
-            # First, while the system may not have cached the store.
-            print_row("recommend, for the first time", f"{seconds_of(lambda: outlay(gateway, 'recommend')):.2f} s")
+            drop_from_cache(store)
+            print_row("recommend, from the disk", f"{seconds_of(lambda: outlay(gateway, 'recommend')):.2f} s")
             time_reports(rig, gateway, time_usage(rig, gateway))
             time_restarts(rig, gateway)
         finally:
             gateway.kill()
+
+
+def drop_from_cache(folder: Path) -> None:
+    for path in folder.iterdir():
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def outlay(gateway: Gateway, *arguments: str | Path) -> Any:
@@ -115,8 +123,13 @@ def time_usage(rig: Rig, gateway: Gateway) -> list[str]:
         assert gateway.admin_reply("GET", route).status == 200, route
         return (time.perf_counter() - start) * 1000
 
-    key = gateway.admin("GET", route_of(DAYS, "by=key&limit=1"))["groups"][0]["name"]
-    routes = {f"{days}d {query}": route_of(days, query.replace("KEY", key)) for days, query in USAGE_QUERIES}
+    key, task = (
+        gateway.admin("GET", route_of(DAYS, f"by={by}&limit=1"))["groups"][0]["name"] for by in ("key", "task")
+    )
+    routes = {
+        f"{days}d {query}": route_of(days, query.replace("KEY", key).replace("TASK", task))
+        for days, query in USAGE_QUERIES
+    }
     print("Usage")
     measures = {title: partial(milliseconds_of, route) for title, route in routes.items()}
     for title, figures in rig.interleave(measures).items():
@@ -135,7 +148,7 @@ def time_reports(rig: Rig, gateway: Gateway, usage_routes: list[str]) -> None:
     print("Beside calls that are sent one after another, once")
     reports: dict[str, Callable[[], object]] = {
         "no report": partial(time.sleep, rig.options.seconds),
-        "all usage queries": lambda: [gateway.admin_reply("GET", route) for route in usage_routes],
+        "all usage queries": lambda: [gateway.admin("GET", route) for route in usage_routes],
         "recommend": partial(outlay, gateway, "recommend"),
         "replay of the store": partial(outlay, gateway, "replay", *replay),
     }
