@@ -98,13 +98,23 @@ pub struct WouldRefuse {
 }
 
 impl Recommendation {
-    /// Those proposed for the principal itself.
-    pub fn limits(&self) -> impl Iterator<Item = Limit> {
-        self.proposals.iter().filter_map(|proposal| match proposal.subject {
+    /// The most that the principal itself could spend in each window, as proposed.
+    pub fn limits(&self) -> Vec<Limit> {
+        let own = self.proposals.iter().filter_map(|proposal| match proposal.subject {
             Subject::Principal { per } => Some(Limit::usd(proposal.usd, per)),
             _ => None,
-        })
+        });
+        on_each_window(&own.collect::<Vec<_>>())
     }
+}
+
+/// A window without a limit of its own has that of the next longer one, all of which can be spent in it.
+fn on_each_window(limits: &[Limit]) -> Vec<Limit> {
+    let first_from = |place: usize| {
+        let limit = PERIODS[place..].iter().find_map(|(per, ..)| limits.iter().find(|limit| limit.per == *per))?;
+        Some(Limit { per: PERIODS[place].0, ..limit.clone() })
+    };
+    (0..PERIODS.len()).filter_map(first_from).collect()
 }
 
 impl Settings {
@@ -142,7 +152,7 @@ impl Settings {
                 |per| Subject::EachChild { per },
                 &mut draft,
             );
-            below.extend_from_slice(&proposed);
+            below.extend(on_each_window(&proposed));
             let mut each_child = effective.each_child.clone().unwrap_or_default();
             if let Some(limits) = merge(each_child.limits().to_vec(), proposed, each_child.limits(), &mut draft.notes) {
                 each_child.limits = Some(limits);

@@ -81,6 +81,19 @@ fn short_history_is_named_and_leaves_the_default_cap_in_place() {
 }
 
 #[test]
+fn a_limit_that_could_never_bind_is_left_out_but_its_parent_keeps_room() {
+    let hours = (0..48).map(|hour| (at(hour * HOUR), amounts(2.0))).collect();
+    let in_one_minute = |_| Ok(BTreeMap::from([(at(0), amounts(2.0))]));
+    let history = History::gather(hours, 48, in_one_minute).expect("a history");
+    let mut sample = Sample::default();
+    sample.add(&receipt(0));
+    let (settings, none) = (Settings { multiple: 3.0, is_provisional: false, now: at(30 * DAY) }, json!({}));
+    let found = settings.recommend(&chain(&none), policy(none), &history, &Children::default(), &sample.finish(true));
+    assert_eq!(limits(&found), ["$10 per day", "$7 per hour"]);
+    assert_eq!(found.limits().iter().map(ToString::to_string).collect::<Vec<_>>(), ["$7 per minute", "$7 per hour"]);
+}
+
+#[test]
 fn an_enforced_limit_is_never_raised() {
     let recommendation =
         recommend(json!({ "limits": [{ "usd": "50", "per": "day" }, { "usd": "50", "per": "hour" }] }), 240);
