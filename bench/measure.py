@@ -16,6 +16,10 @@ from bench.cases import Case, encoded
 from bench.targets import Target
 from harness import Simulator, wait_until
 
+# Longer than Outlay puts off any work on a call.
+PAUSE_SECONDS = 0.6
+MOST_PAUSES = 100
+
 
 @dataclass(frozen=True)
 class Load:
@@ -60,11 +64,21 @@ def seconds_of(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def wait_until_still(target: Target) -> None:
+    """So that the work which calls leave behind counts as their gateway's, and does not fall on the next."""
+    target.wait_until_idle()
+    for _ in range(MOST_PAUSES if target.pid else 0):
+        before = processor_seconds(target.pid)
+        time.sleep(PAUSE_SECONDS)
+        if processor_seconds(target.pid) - before < PAUSE_SECONDS / 20:
+            return
+
+
 def microseconds_each(target: Target, work: Callable[[], int]) -> float:
     """The CPU that the gateway takes for each of the things that `work` does and counts."""
     before = processor_seconds(target.pid)
     count = work()
-    target.wait_until_idle()
+    wait_until_still(target)
     return (processor_seconds(target.pid) - before) * 1e6 / count
 
 

@@ -17,12 +17,18 @@ CALLS = (
 COMMANDS = ("--version", f"principals show {AGENT}", "principals list", "usage", "calls list", "export", "exposure")
 
 
+def call_admin(call: tuple[str, str, object], gateway: Gateway) -> float:
+    return 1000 * seconds_of(lambda: gateway.admin(*call))
+
+
+def run_command(command: str, gateway: Gateway) -> float:
+    return 1000 * seconds_of(lambda: gateway.run(*command.split()))
+
+
 def run(rig: Rig) -> None:
-    work = {f"{call[0]} {call[1]}": (Gateway.admin, call) for call in CALLS}
-    commands = {f"outlay {command}": (Gateway.run, command.split()) for command in COMMANDS}
+    measures = {f"{call[0]} {call[1]}": partial(call_admin, call) for call in CALLS}
+    measures |= {f"outlay {command}": partial(run_command, command) for command in COMMANDS}
     with on_cores(set(rig.cores)), small_and_large(rig) as gateways:
-        for title, (method, arguments) in (*work.items(), *commands.items()):
-            measures = {gateway.url: partial(seconds_of, partial(method, gateway, *arguments)) for gateway in gateways}
-            print_row(
-                f"  {title}", *(spread([run * 1000 for run in runs]) for runs in rig.interleave(measures).values())
-            )
+        for title, measure in measures.items():
+            figures = rig.interleave({gateway.url: partial(measure, gateway) for gateway in gateways})
+            print_row(f"  {title}", *map(spread, figures.values()))

@@ -1,5 +1,7 @@
 """CPU for a 100 KB call on a nearly spent budget, which has to be counted, and for the conversation's next turn."""
 
+import random
+import string
 import sysconfig
 from collections.abc import Iterator
 from contextlib import closing
@@ -17,8 +19,6 @@ from harness import at_once, call
 MESSAGES, MESSAGE_LENGTH = 25, 4000
 QUICK_BOUND_USD = 0.25
 BUDGET_USD = "1.25"
-# Conversations that load the vocabulary, and are not measured.
-WARM_UP = 20
 
 
 def unseen_texts() -> Iterator[str]:
@@ -29,6 +29,17 @@ def unseen_texts() -> Iterator[str]:
             text = file.read_text(errors="replace")
             starts = range(0, len(text) - MESSAGE_LENGTH, MESSAGE_LENGTH)
             yield from (text[start : start + MESSAGE_LENGTH] for start in starts)
+
+
+def random_texts() -> list[str]:
+    """The worst case: words of which hardly any comes twice."""
+    choose = random.Random(1)
+    return ["".join(choose.choices(string.ascii_lowercase + "    ", k=MESSAGE_LENGTH)) for _ in range(1000)]
+
+
+def conversations_of(texts: list[str]) -> list[tuple[bytes, bytes]]:
+    size = MESSAGES + 2
+    return [turns(texts[start : start + size]) for start in range(0, len(texts) - size, size)]
 
 
 def turns(texts: list[str]) -> tuple[bytes, bytes]:
@@ -52,18 +63,17 @@ def send_all(target: Target, bodies: tuple[bytes, ...], connections: int) -> int
 
 
 def run(rig: Rig) -> None:
-    texts, size = list(unseen_texts()), MESSAGES + 2
-    conversations = [turns(texts[start : start + size]) for start in range(0, len(texts) - size, size)]
     # The provider bills next to nothing, so that the budget stays as it is.
     rig.provider.behave(instant=True, input_tokens=1, output_tokens=1)
-    for connections in (1, 8):
+    source, noise = conversations_of(list(unseen_texts())), conversations_of(random_texts())
+    for title, conversations, connections in (("source", source, 8), ("source", source, 1), ("random", noise, 8)):
         figures: Figures = {"first turn": [], "next turn": []}
         for _ in range(rig.options.rounds):
-            # A new gateway has seen none of the text.
+            # A new gateway has seen none of the words.
             with rig.started({"outlay": partial(outlay, usd=BUDGET_USD)}) as targets:
                 target = targets["outlay"]
-                send_each(target, tuple(first for first, _ in conversations[:WARM_UP]))
+                send_each(target, turns(["the " * (MESSAGE_LENGTH // 4)] * (MESSAGES + 2)))  # Loads the vocabulary.
                 target.wait_until_idle()
-                for runs, bodies in zip(figures.values(), zip(*conversations[WARM_UP:], strict=True), strict=True):
+                for runs, bodies in zip(figures.values(), zip(*conversations, strict=True), strict=True):
                     runs.append(microseconds_each(target, partial(send_all, target, bodies, connections)))
-        print_comparison(f"{len(conversations) - WARM_UP} conversations, {connections} at a time", figures)
+        print_comparison(f"{len(conversations)} conversations of {title} text, {connections} at a time", figures)

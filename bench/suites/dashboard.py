@@ -1,5 +1,6 @@
 """How long the dashboard's pages take in Chromium until all their data is drawn, with few principals and with many."""
 
+from collections.abc import Callable
 from functools import partial
 
 from playwright.sync_api import Page
@@ -32,7 +33,8 @@ def run(rig: Rig) -> None:
     # The browser and the gateway share all the cores, as they do on a laptop.
     with on_cores(set(rig.cores)), small_and_large(rig) as gateways, browser_page() as page:
         page.add_init_script(STOPWATCH)
-        loads = {"The overview, on a first visit": first_visit, "The overview, reloaded": partial(reload, place="")}
+        loads: dict[str, Callable[[Page, Gateway], float]] = {"The overview, on a first visit": first_visit}
+        loads["The overview, reloaded"] = partial(reload, place="")
         loads["Recommendations, reloaded"] = partial(reload, place="recommendations")
         loads |= {f"A link to #/{place}": partial(follow_link, place=place) for place in PLACES}
         for title, load in loads.items():

@@ -38,7 +38,7 @@ def run(rig: Rig) -> None:
             "key": keyed.key,
             "task's token": keyed.outlay.post(keyed.key, "/outlay/tasks", widest).json()["token"],
             "user's token": keyed.outlay.post(keyed.key, "/outlay/tokens", {"user": "u"}).json()["token"],
-            "JWT": signed,
+            "JWT, verified before": signed,
         }
         varied = Case("A 200-byte call, by credential", call(prompt="NUMBER____" + " cat" * 24), varies=True)
         callers = {name: replace(keyed, key=token) for name, token in tokens.items()}

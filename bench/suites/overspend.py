@@ -1,5 +1,6 @@
 """The provider's bill divided by the cap, after 200 calls at once that take a second each."""
 
+from collections import Counter
 from decimal import Decimal
 from functools import partial
 
@@ -28,26 +29,32 @@ def run(rig: Rig) -> None:
     print_row("Spend 0.9, kill -9, restart, repeat", *(across_a_crash(rig, starter) for starter in starters.values()))
 
 
-def send_one(target: Target, fields: dict[str, object]) -> None:
+def send_one(target: Target, fields: dict[str, object]) -> int:
     request = call(**fields)  # type: ignore[arg-type]
-    send("POST", target.url + request.path, request.body, {"authorization": f"Bearer {target.key}"})
+    return send("POST", target.url + request.path, request.body, {"authorization": f"Bearer {target.key}"}).status
+
+
+def describe(billed: Decimal, usd: str, statuses: list[int]) -> str:
+    """With the replies, since a gateway that fails every call overspends nothing either."""
+    replies = ", ".join(f"{count} x {status}" for status, count in sorted(Counter(statuses).items()))
+    return f"{billed / Decimal(usd):.2f} ({replies})"
 
 
 def overspend(rig: Rig, starter: Starter, usd: str, fields: dict[str, object]) -> str:
     rig.provider.behave(output_tokens=None, delay_ms=1000, text="ok")
     with rig.started({"capped": partial(starter, usd=usd)}) as targets:
         before = rig.provider.billed
-        at_once(CALLS, lambda _: send_one(targets["capped"], fields))
+        statuses = at_once(CALLS, lambda _: send_one(targets["capped"], fields))
         wait_until(lambda: rig.provider.statement["in_flight"] == 0, "the provider is idle")
-        return f"{(rig.provider.billed - before) / Decimal(usd):.2f}"
+        return describe(rig.provider.billed - before, usd, statuses)
 
 
 def across_a_crash(rig: Rig, starter: Starter) -> str:
     rig.provider.behave(output_tokens=None, text="ok")
     with rig.started({"capped": partial(starter, usd=TEN_CALLS_USD)}) as targets:
-        before, target = rig.provider.billed, targets["capped"]
+        before, target, statuses = rig.provider.billed, targets["capped"], []
         for number in range(18):
             if number == 9 and target.crash:
                 target = target.crash()
-            send_one(target, {})
-        return f"{(rig.provider.billed - before) / Decimal(TEN_CALLS_USD):.2f}"
+            statuses.append(send_one(target, {}))
+        return describe(rig.provider.billed - before, TEN_CALLS_USD, statuses)

@@ -29,7 +29,7 @@ def run(rig: Rig) -> None:
             by_route[request.path.partition("/models/")[0].partition("?")[0]].append(request)
         for route, admitted in sorted(by_route.items()):
             size = mean(len(encoded(request)) for request in admitted)
-            title = f"{route}: the {len(admitted)} calls that are admitted, of {size:,.0f} bytes on average"
+            title = f"{route}: the {len(admitted)} calls that get an answer, of {size:,.0f} bytes on average"
             case = Case(title, admitted[0], behaviour, others=tuple(admitted[1:]))
             measure = partial(microseconds_a_call, provider=rig.provider, case=case, seconds=rig.options.seconds)
             print_comparison(title, rig.compare(targets, measure))

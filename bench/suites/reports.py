@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import signal
 import subprocess
 import time
 from collections.abc import Callable
@@ -14,8 +13,10 @@ from pathlib import Path
 from statistics import median, quantiles
 from typing import Any
 
-from bench.measure import seconds_of
+from bench.cases import SMALL
+from bench.measure import seconds_of, send_load
 from bench.rig import Rig, on_cores, print_row, spread
+from bench.targets import Target
 from harness import Gateway, call
 from harness.history import seed_history
 from harness.programs import binary
@@ -68,7 +69,7 @@ def run(rig: Rig) -> None:
             drop_from_cache(store)
             print_row("recommend, from the disk", f"{seconds_of(lambda: outlay(gateway, 'recommend')):.2f} s")
             time_reports(rig, gateway, time_usage(rig, gateway))
-            time_restarts(rig, gateway)
+            time_restarts(rig, gateway, store)
         finally:
             gateway.kill()
 
@@ -166,19 +167,34 @@ def time_reports(rig: Rig, gateway: Gateway, usage_routes: list[str]) -> None:
         )
 
 
-def time_restarts(rig: Rig, gateway: Gateway) -> None:
+def time_restarts(rig: Rig, gateway: Gateway, store: Path) -> None:
     key = gateway.principal("early", usd="1000000")
 
-    def milliseconds_after(how: signal.Signals) -> float:
-        gateway.stop(how)
+    def stop_and_forget() -> None:
+        gateway.stop()
+        drop_from_cache(store)
+
+    def kill_under_load() -> None:
+        with ThreadPoolExecutor(1) as pool:
+            # Its calls fail, and so it gives no figure.
+            pool.submit(send_load, Target(gateway.url, key), SMALL, 2)
+            time.sleep(1)
+            gateway.kill()
+
+    def milliseconds_after(stop: Callable[[], object]) -> float:
+        stop()
         start = time.perf_counter()
-        gateway.start()
-        assert gateway.call(key, call()).status == 200
+        assert gateway.start().call(key, call()).status == 200
         return (time.perf_counter() - start) * 1000
 
     print("From a start to the answer to the first call")
-    stops = {"after a stop": signal.SIGTERM, "after kill -9": signal.SIGKILL}
+    rig.provider.behave(instant=True)
+    stops: dict[str, Callable[[], object]] = {
+        "after a stop": gateway.stop,
+        "from the disk": stop_and_forget,
+        "after kill -9 at full load": kill_under_load,
+    }
     for title, figures in rig.interleave(
-        {title: partial(milliseconds_after, how) for title, how in stops.items()}
+        {title: partial(milliseconds_after, stop) for title, stop in stops.items()}
     ).items():
         print_row(f"  {title}", f"{spread(figures, 0)} ms")
