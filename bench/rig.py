@@ -69,7 +69,7 @@ def spread(figures: list[float], digits: int = 1) -> str:
 
 
 def print_row(title: str, *cells: str) -> None:
-    print(f"{title:<44}" + "".join(f"{cell:<34}" for cell in cells).rstrip(), flush=True)
+    print(f"{title:<43} " + "".join(f"{cell:<33} " for cell in cells).rstrip(), flush=True)
 
 
 def print_comparison(title: str, figures: Figures, unit: str = "µs") -> None:

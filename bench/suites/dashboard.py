@@ -58,12 +58,16 @@ def reload(page: Page, gateway: Gateway, place: str) -> float:
 
 
 def follow_link(page: Page, gateway: Gateway, place: str) -> float:
+    # The gateways have one host and one token, so each one's cookie replaces the other's.
+    page.goto(gateway.run("dashboard").stdout.strip())
+    page.get_by_role("heading", name="Spend over time").wait_for()
     page.goto(f"{gateway.admin_url}/#/{NOWHERE}")
     page.get_by_text("There is no such page").wait_for()
     return milliseconds_until(page, FOLLOW_LINK, place)
 
 
 def milliseconds_until(page: Page, script: str, argument: str | None = None) -> float:
-    milliseconds = float(page.evaluate(script, argument))
+    # Unlike `evaluate`, this times out.
+    milliseconds = float(page.wait_for_function(script, arg=argument).json_value())
     assert not page.get_by_role("alert").all_inner_texts(), f"{page.url} failed to load"
     return milliseconds
