@@ -80,6 +80,9 @@ impl Scanner<'_> {
             if self.json.tokens.len() >= MAX_VALUES {
                 return Err(Fault::TooLarge.into());
             }
+            if self.json.tokens.capacity() - self.json.tokens.len() < 2 {
+                self.make_room();
+            }
             if kind == Kind::Object {
                 let mark = self.key(depth + 1)?;
                 keys_may_repeat |= keys_seen & mark != 0;
@@ -97,6 +100,14 @@ impl Scanner<'_> {
             return Err(Fault::Duplicate { path: key.path() }.into());
         }
         Ok(())
+    }
+
+    /// Reserves for the rest of the body at the rate so far. Doubling would leave as much again behind as garbage.
+    #[cold]
+    fn make_room(&mut self) {
+        let (count, rest) = (self.json.tokens.len(), self.json.text.len() - self.at);
+        let expected = count.saturating_mul(rest) / self.at;
+        self.json.tokens.reserve((expected + expected / 8).min(MAX_VALUES - count) + 2);
     }
 
     /// Reads a key and its colon, and returns bits that any equal key shares.
