@@ -3,7 +3,7 @@
 use axum::{Json, extract::State};
 use outlay_core::{
     Error, Policy, PrincipalPath,
-    directory::{Adoption, Name},
+    directory::{LatestChild, Name},
 };
 use outlay_store::Books;
 use serde_json::Value;
@@ -98,7 +98,7 @@ pub async fn delete_principal(
         return Ok(Json(admin.store.transact(move |tx| tx.delete_principal(&path).map(|()| deleted)).await?));
     }
     let node = admin.node(Some(&path)).await?;
-    let look = move |books: &Books| Ok((books.get(&Adoption::key_of(node))?, books.children(node, "", 1)?.pop()));
+    let look = move |books: &Books| Ok((books.get(&LatestChild::key_of(node))?, books.children(node, "", 1)?.pop()));
     let (seen, child) = admin.store.read(look).await?;
     if let Some(Name { name, .. }) = child {
         let problem = format!("{path} has children, such as {path}/{name}; set `recursive` to delete them too");

@@ -6,8 +6,8 @@ use std::{
 };
 
 use axum::{Json, extract::State};
-use outlay_core::{Amounts, Chain, DAY, HOUR, MINUTE, NodeId, Policy, PrincipalPath, Result, Span, Timestamp};
-use outlay_insight::recommend::{Children, Findings, History, Recommendation, Sample, Settings};
+use outlay_core::{Chain, DAY, HOUR, MINUTE, NodeId, Policy, PrincipalPath, Result, Span, Timestamp};
+use outlay_insight::recommend::{Children, Findings, History, Recommendation, Sample, Series, Settings};
 use outlay_store::{
     Books,
     books::{CallFilter, Dimension, Member, Question, UsageFilter},
@@ -20,8 +20,6 @@ use crate::{
     extract::Query,
     wire::{Page, PolicySet, RecommendQuery, Recommendations},
 };
-
-type Series = BTreeMap<Timestamp, Amounts>;
 
 const MOST_DAYS: u32 = 92;
 /// The latest calls of all principals together, which show holds and tasks.

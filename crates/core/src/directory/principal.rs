@@ -196,7 +196,7 @@ impl Tx<'_> {
         let moved = Principal { parent, name: to.name().into(), ..principal };
         self.put(&moved.name_entry());
         self.put(&moved);
-        self.note_adoption(parent);
+        self.note_child(parent);
         let notice =
             Notice::audit("move_principal", format!("Moved {from} to {to}"), json!({ "from": from, "to": to }));
         self.raise(notice.about(moved.id, to));
@@ -238,7 +238,7 @@ impl Tx<'_> {
         };
         self.put(&principal.name_entry());
         self.put(&principal);
-        self.note_adoption(parent);
+        self.note_child(parent);
         self.open_account(id);
     }
 

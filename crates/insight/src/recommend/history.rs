@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use outlay_core::{Amounts, Period, Result, Timestamp, Usd, Window, Zone};
 
-type Series = BTreeMap<Timestamp, Amounts>;
+pub type Series = BTreeMap<Timestamp, Amounts>;
 
 #[derive(Debug, Default)]
 pub struct History {

@@ -15,7 +15,7 @@ use utoipa::ToSchema;
 
 use self::sample::Tasks;
 pub use self::{
-    history::History,
+    history::{History, Series},
     sample::{Findings, Sample},
 };
 
